@@ -5,12 +5,14 @@
 
 mod chart;
 mod document;
+mod journal;
 mod table;
 mod unit;
 
 pub use chart::{Axis, Chart, Limit, Point, Series, Style};
 pub use document::{Block, Document, Part};
 use indexmap::IndexMap;
+pub use journal::{Cast, Entry, Field, Journal, Reason, Request, Span};
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 pub use table::{Cell, Column, RowSink, Table};
@@ -84,6 +86,9 @@ pub struct Results {
     /// The runs that the metrics are the means of, if there were several.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replications: Option<Replicated>,
+    /// What happened, if the run was watched.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub journal: Option<Journal>,
 }
 
 /// The runs of one scenario on several seeds.

@@ -1,8 +1,10 @@
 //! Cloud Run's autoscaler, which aims at 60% of CPU and of concurrency over the last minute.
 
+use results::{Notation, count_of};
 use sim_core::{Duration, gauge_level};
 
 use super::{Event, FunctionId, FunctionState, FunctionStyle, instances};
+use crate::journal::{Log, Note, note};
 use crate::services::Demand;
 use crate::world::World;
 
@@ -52,5 +54,17 @@ pub(super) fn look(world: &mut World, id: FunctionId) {
         let wanted = needed.ceil() as usize;
         _ = (active..wanted).all(|_| has_had_requests && instances::activate(world, id));
         _ = (wanted..active).all(|_| instances::deactivate(world, id));
+        let (cores, after) = (cpu / gauge_level(1.0) as f64, world.functions.functions[id].active.len());
+        let change = |world: &World| {
+            let text = format!("went from {active} to {}", count_of(after as u64, "active instance"));
+            Note::about(&world.functions.functions[id].path, text)
+        };
+        if after != active && note(world, Log::Scaling, change) {
+            let [cores, requests, needed] = [cores, requests, needed].map(|figure| Notation::number(figure, 3));
+            world.journal.add_reasons([format!(
+                "Over the last minute it used {cores} cores and had {requests} requests in flight. To keep CPU and \
+                 concurrency at 60% takes {needed} instances."
+            )]);
+        }
     }
 }

@@ -5,6 +5,7 @@ use sim_core::{GroupId, GroupSpec, Id, Time, Timer};
 use super::meter::{Doing, Tab};
 use super::{Event, FunctionId, FunctionStyle, Functions, autoscaler};
 use crate::billing::PayerId;
+use crate::journal::{Log, Note, note};
 use crate::monitor::Cause;
 use crate::quotas::{self, Limit};
 use crate::services::{self, ReplicaId};
@@ -25,6 +26,12 @@ pub(super) struct Instance {
 
 fn find(instances: &mut [Option<Instance>], id: ReplicaId) -> &mut Instance {
     instances[id.index()].as_mut().expect("the replica is an instance")
+}
+
+fn news(world: &World, function: FunctionId, id: ReplicaId, text: &str) -> Note {
+    let path = &world.functions.functions[function].path;
+    let name = path.split_once('.').map_or("", |(_, name)| name);
+    Note::of(path, format!("{name} instance {}", world.services.number_of(id)), text)
 }
 
 /// The instance for a request, or `None` if the request is to wait for any.
@@ -152,6 +159,7 @@ fn start_cold(world: &mut World, id: FunctionId, family: u32) -> ReplicaId {
     let function = &mut world.functions.functions[id];
     world.kernel.stats.count(function.cold_starts, 1);
     world.kernel.queue.schedule(world.kernel.queue.now() + function.cold_start.duration(), Event::Started(instance));
+    note(world, Log::Scaling, |world| news(world, id, instance, "began a cold start").enters("starting"));
     follow(world, instance, 0);
     instance
 }
@@ -169,7 +177,9 @@ pub(super) fn start_warm(world: &mut World, id: FunctionId, is_kept: bool) {
 pub(super) fn started(world: &mut World, id: ReplicaId) {
     let instance = find(&mut world.functions.instances, id);
     instance.is_starting = false;
-    let is_shared = world.functions.functions[instance.function].style == FunctionStyle::CloudRun;
+    let function = instance.function;
+    let is_shared = world.functions.functions[function].style == FunctionStyle::CloudRun;
+    note(world, Log::Scaling, |world| news(world, function, id, "is ready").enters("ready"));
     services::open_instance(world, id, is_shared);
     follow(world, id, world.services.requests_at(id));
 }
@@ -207,6 +217,10 @@ pub(super) fn expire(world: &mut World, id: ReplicaId) {
     if let Some(since) = instance.spare_since {
         function.families[instance.family as usize].spare.remove(&(false, since, id));
     }
+    let function = instance.function;
+    note(world, Log::Scaling, |world| {
+        news(world, function, id, "stopped, having been idle for its `keep_alive`").ends()
+    });
     services::withdraw_replica(world, id);
 }
 

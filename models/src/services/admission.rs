@@ -26,8 +26,8 @@ pub(super) fn admit(world: &mut World, id: EndpointId, door: Option<Door>, erran
         Door::Replica(_) => Ok(door),
         Door::Lobby(_) => lobby::consult(world, id, door, errand),
     });
-    let door = door.inspect_err(|cause| report::note_rejection(world, id, *cause))?;
-    let World { services: Services { services, endpoints, frames, .. }, kernel, .. } = world;
+    let door = door.inspect_err(|cause| report::note_rejection(world, id, errand.mark, *cause))?;
+    let World { services: Services { services, endpoints, .. }, kernel, .. } = world;
     let (endpoint, now) = (&endpoints[id], kernel.now());
     kernel.stats.count(endpoint.outcomes.arrived, 1);
     kernel.stats.add(services[endpoint.service].in_flight, now, 1);
@@ -35,10 +35,11 @@ pub(super) fn admit(world: &mut World, id: EndpointId, door: Option<Door>, erran
         Door::Replica(replica) => Role::Request(replica, id),
         Door::Lobby(rotation) => Role::Lobby(rotation, id),
     };
-    let frame = frames.insert(Frame::new(now, role, errand, endpoint.program.clone()));
     let deadline = endpoint.timeout.map_or(errand.expires, |timeout| errand.expires.min(now + timeout));
+    let frame = Frame::new(now, role, errand, endpoint.program.clone());
+    let frame = world.services.add_frame(frame);
     if deadline < Time::NEVER {
-        kernel.queue.set(&mut frames[frame].deadline, deadline.max(now), Event::Deadline(frame));
+        world.kernel.queue.set(&mut world.services.frames[frame].deadline, deadline.max(now), Event::Deadline(frame));
     }
     match door {
         Door::Replica(replica) => enter(world, frame, (replica, id), Duration::ZERO),
@@ -140,7 +141,7 @@ pub(super) fn record(world: &mut World, id: EndpointId, outcome: &Answer) {
 /// Takes a request off its replica, and gives its worker to the next.
 #[inline(always)]
 pub(super) fn leave(world: &mut World, id: ReplicaId, has_worker: bool, outcome: &Answer) {
-    let World { services: Services { services, replicas, rotations, frames, ready, .. }, kernel, .. } = world;
+    let World { services: Services { services, replicas, rotations, frames, ready, trails, .. }, kernel, .. } = world;
     let (replica, now) = (&mut replicas[id], kernel.now());
     let service = &services[replica.service];
     replica.requests -= 1;
@@ -150,7 +151,7 @@ pub(super) fn leave(world: &mut World, id: ReplicaId, has_worker: bool, outcome:
         kernel.stats.add(service.queued, now, -1);
     } else if let Some(next) = replica.workers.pass_on(|frame| frames.contains_key(frame)) {
         let frame = &mut frames[next];
-        frame.leave_state(now);
+        frame.leave_state(now, trails);
         kernel.stats.record(service.wait, now - frame.arrived);
         kernel.stats.add(service.queued, now, -1);
         ready.push_back(next);

@@ -206,7 +206,7 @@ fn settle(world: &mut World, id: FrameId, answer: &Answer) {
 /// Frees what a frame that is about to end holds.
 pub(super) fn tidy(world: &mut World, id: FrameId) {
     let pool = world.services.connections_for(id);
-    let Services { attempts, connections, frames, ready, .. } = &mut world.services;
+    let Services { attempts, connections, frames, ready, trails, .. } = &mut world.services;
     let mut own = attempts.remove(id).expect("a frame ends once");
     world.kernel.queue.cancel(&mut own.hedge);
     let Some(seats) = pool.and_then(|(pool, _)| connections.get_mut(&pool)) else { return };
@@ -215,7 +215,7 @@ pub(super) fn tidy(world: &mut World, id: FrameId) {
         Connection::Awaited => seats.give_up(|frame| attempts.contains_key(frame)),
         Connection::Held => {
             if let Some(next) = seats.pass_on(|frame| attempts.contains_key(frame)) {
-                frames[next].leave_state(world.kernel.now());
+                frames[next].leave_state(world.kernel.now(), trails);
                 attempts[next].connection = Connection::Held;
                 ready.push_back(next);
             }

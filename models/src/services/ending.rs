@@ -3,10 +3,10 @@
 use slotmap::Key as _;
 
 use super::engine::release_thread;
-use super::frame::{Answer, Caller, Delay, FrameId, Role, Spent, State};
-use super::{Event, Services, admission, attempts, lobby, replicas};
+use super::frame::{Answer, Caller, FrameId, Role, State};
+use super::{Event, Services, admission, attempts, lobby, replicas, trails};
 use crate::billing::Use;
-use crate::monitor::{Cause, Failure};
+use crate::monitor::Failure;
 use crate::traffic;
 use crate::world::World;
 
@@ -20,8 +20,8 @@ pub(super) fn end(world: &mut World, id: FrameId, failure: Option<Failure>) {
 pub(super) fn abort(world: &mut World, id: FrameId, failure: Option<Failure>) {
     abandon_children(world, id);
     let now = world.kernel.now();
-    let Services { frames, replicas, .. } = &mut world.services;
-    let (state, role, payer) = (frames[id].leave_state(now), frames[id].role, frames[id].errand.payer);
+    let Services { frames, replicas, trails, .. } = &mut world.services;
+    let (state, role, payer) = (frames[id].leave_state(now, trails), frames[id].role, frames[id].errand.payer);
     let has_worker = !matches!(state, State::AwaitingWorker);
     match (state, role.replica()) {
         (State::AwaitingThread { .. }, Some(replica)) => {
@@ -47,10 +47,9 @@ pub(super) fn abort(world: &mut World, id: FrameId, failure: Option<Failure>) {
 
 /// Has a frame's caller give up on it.
 pub(super) fn lose_patience(world: &mut World, id: FrameId) {
-    let (latency, mut spent) = (world.kernel.now() - world.services.frames[id].arrived, Spent::default());
-    spent.add(Delay::Timeout, latency);
+    let latency = world.kernel.now() - world.services.frames[id].arrived;
     let caller = abandon(world, id);
-    answer(world, caller, &Answer { latency, failure: Some(Failure::failed(Cause::Timeout)), spent });
+    answer(world, caller, &Answer::timeout(latency));
 }
 
 #[inline(always)]
@@ -59,6 +58,9 @@ fn conclude(world: &mut World, id: FrameId, failure: Option<Failure>, has_worker
     let mut frame = world.services.frames.remove(id).expect("a frame ends once");
     world.kernel.queue.cancel(&mut frame.deadline);
     let outcome = Answer { latency: world.kernel.now() - frame.arrived, failure, spent: frame.spent };
+    if let Some(mark) = frame.errand.mark {
+        trails::end(world, mark, frame.role, (failure, frame.spent));
+    }
     if let Some(endpoint) = frame.role.endpoint() {
         admission::record(world, endpoint, &outcome);
     }
@@ -98,6 +100,9 @@ fn detach(world: &mut World, id: FrameId) -> Caller {
 /// working unless it is set not to.
 fn abandon(world: &mut World, id: FrameId) -> Caller {
     let caller = detach(world, id);
+    if let Some(mark) = world.services.frames[id].errand.mark {
+        trails::abandon(world, mark);
+    }
     let frame = &world.services.frames[id];
     match (frame.role, &frame.state) {
         (Role::Block(_) | Role::Attempts(_), _) => abort(world, id, None),

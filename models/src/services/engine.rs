@@ -11,7 +11,7 @@ use super::ending::{abandon_children, abort, end, lose_patience};
 use super::frame::{Answer, Caller, Errand, Frame, FrameId, Given, Role, State};
 use super::program::{Action, Branch, Fork};
 use super::replicas::{self, Life};
-use super::{Event, ReplicaId, Services, Target, attempts, cache, managed, trips};
+use super::{Event, ReplicaId, Services, Target, attempts, cache, managed, trails, trips};
 use crate::billing::{PayerId, Use};
 use crate::model::Signal;
 use crate::monitor::{Cause, Failure};
@@ -32,20 +32,24 @@ pub(crate) fn request(
     (payer, given): (PayerId, Given),
     patience: Option<Duration>,
 ) {
-    match call(world, target, None, Errand { given, ..Errand::of(payer) }) {
+    let mark = trails::open(world, payer, target);
+    match call(world, target, None, Errand { given, mark, ..Errand::of(payer) }) {
         Ok(id) => {
             world.services.frames[id].caller = Caller::Client(client);
             set_patience(world, id, patience);
             drive(world, None);
         }
-        Err(cause) => traffic::answered(world, client, &Answer::rejection(cause)),
+        Err(cause) => {
+            trails::refuse(world, mark, cause);
+            traffic::answered(world, client, &Answer::rejection(cause));
+        }
     }
 }
 
 #[inline(always)]
 pub(crate) fn work_done(world: &mut World, id: FrameId) {
     let frame = &mut world.services.frames[id];
-    frame.leave_state(world.kernel.now());
+    frame.leave_state(world.kernel.now(), &mut world.services.trails);
     let replica = frame.replica();
     release_thread(world, replica);
     drive(world, Some(id));
@@ -54,7 +58,7 @@ pub(crate) fn work_done(world: &mut World, id: FrameId) {
 /// Learns how a frame's read, write or operation has ended. The frame may have ended before it.
 pub(crate) fn operated(world: &mut World, id: FrameId, failure: Option<Cause>) {
     let Some(frame) = world.services.frames.get_mut(id) else { return };
-    frame.leave_state(world.kernel.now());
+    frame.leave_state(world.kernel.now(), &mut world.services.trails);
     frame.state = failure.map_or(State::Ready, State::Failing);
     drive(world, Some(id));
 }
@@ -70,7 +74,7 @@ pub(crate) fn carried(world: &mut World, id: FrameId, has_arrived: bool) {
 #[inline(never)]
 pub(super) fn handle(world: &mut World, event: Event) {
     if let Event::Waited(id) = event {
-        world.services.frames[id].leave_state(world.kernel.now());
+        world.services.frames[id].leave_state(world.kernel.now(), &mut world.services.trails);
         return drive(world, Some(id));
     }
     hold_still(world, |world| interrupt(world, event));
@@ -264,9 +268,10 @@ pub(super) fn release_thread(world: &mut World, replica: ReplicaId) {
 
 #[inline(never)]
 fn pass_thread_on(world: &mut World, replica: ReplicaId) {
-    let (Services { frames, replicas, .. }, now) = (&mut world.services, world.kernel.now());
+    let (Services { frames, replicas, trails, .. }, now) = (&mut world.services, world.kernel.now());
     let Some((threads, busy)) = replicas[replica].threads.as_deref_mut() else { return };
-    match threads.pass_on(|frame| frames.contains_key(frame)).map(|next| (next, frames[next].leave_state(now))) {
+    match threads.pass_on(|frame| frames.contains_key(frame)).map(|next| (next, frames[next].leave_state(now, trails)))
+    {
         Some((next, State::AwaitingThread { work })) => compute(world, next, replica, work),
         _ => world.kernel.stats.add(*busy, now, -1),
     }
@@ -311,7 +316,7 @@ fn fork(world: &mut World, id: FrameId) -> bool {
         let branch = branches[position].clone();
         let is_call = matches!(branch, Branch::Call(target) if world.services.callee(target).is_some());
         let errand = match is_call {
-            true => Errand { expires: errand.expires, ..Errand::of(errand.payer) },
+            true => Errand { expires: errand.expires, mark: errand.mark, ..Errand::of(errand.payer) },
             false => Errand {
                 given: std::mem::replace(&mut world.services.frames[id].errand.given, Given::NOTHING),
                 ..errand
@@ -368,7 +373,7 @@ pub(super) fn start_frame(world: &mut World, frame: Frame) -> Result<FrameId, Ca
     if services.frames.len() >= 4 * world.run.max_in_flight as usize {
         return Err(Cause::Overload);
     }
-    let id = services.frames.insert(frame);
+    let id = services.add_frame(frame);
     replica.inspect(|replica| services.enroll(*replica, id));
     services.ready.push_back(id);
     Ok(id)

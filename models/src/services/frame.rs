@@ -4,6 +4,7 @@ use sim_core::{Duration, Task, Time, Timer};
 use slotmap::Key as _;
 
 use super::program::Program;
+use super::trails::{Mark, Trails};
 use super::{EndpointId, ReplicaId, RotationId};
 use crate::billing::PayerId;
 use crate::monitor::{Cause, Failure};
@@ -47,6 +48,8 @@ pub(super) struct Errand {
     /// The earliest `deadline` of those that wait for it.
     pub expires: Time,
     pub given: Given,
+    /// Only if its request is being followed.
+    pub mark: Option<Mark>,
 }
 
 /// What a row of a trace says of its request.
@@ -81,7 +84,7 @@ impl Errand {
 
     #[inline(always)]
     pub fn of(payer: PayerId) -> Errand {
-        Errand { payer, key: Errand::NO_KEY, expires: Time::NEVER, given: Given::NOTHING }
+        Errand { payer, key: Errand::NO_KEY, expires: Time::NEVER, given: Given::NOTHING, mark: None }
     }
 }
 
@@ -230,6 +233,12 @@ impl Answer {
     pub fn rejection(cause: Cause) -> Answer {
         Answer { latency: Duration::ZERO, failure: Some(Failure::rejected(cause)), spent: Spent::default() }
     }
+
+    pub fn timeout(latency: Duration) -> Answer {
+        let mut spent = Spent::default();
+        spent.add(Delay::Timeout, latency);
+        Answer { latency, failure: Some(Failure::failed(Cause::Timeout)), spent }
+    }
 }
 
 impl Frame {
@@ -264,7 +273,10 @@ impl Frame {
 
     /// Makes the frame ready, accounts for its time in the state that it leaves, and returns that state.
     #[inline(always)]
-    pub fn leave_state(&mut self, now: Time) -> State {
+    pub fn leave_state(&mut self, now: Time, trails: &mut Trails) -> State {
+        if let Some(mark) = self.errand.mark {
+            trails.add_stretch(mark, self, now);
+        }
         let elapsed = now - std::mem::replace(&mut self.since, now);
         match self.state {
             State::Ready | State::Failing(_) => {}

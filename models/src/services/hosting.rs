@@ -134,6 +134,11 @@ impl Services {
         self.frames[frame].errand.payer
     }
 
+    /// How many replicas its service had had before this one.
+    pub fn number_of(&self, replica: ReplicaId) -> u32 {
+        self.replicas[replica].number
+    }
+
     /// The requests that a replica has, waiting ones included.
     pub fn requests_at(&self, replica: ReplicaId) -> u32 {
         self.replicas[replica].requests

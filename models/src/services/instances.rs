@@ -5,7 +5,7 @@ use sim_core::{Duration, GroupId};
 use super::admission::admit;
 use super::frame::{Delay, Errand, Given};
 use super::rotation::Door;
-use super::{FrameId, ReplicaId, ServiceId, Services, engine, lobby, replicas};
+use super::{FrameId, ReplicaId, ServiceId, Services, Target, engine, lobby, replicas, trails};
 use crate::billing::PayerId;
 use crate::compute::{SiteId, Spot};
 use crate::world::World;
@@ -36,10 +36,10 @@ pub(crate) fn start_instance(
 
 /// Has an instance begin its work, and if it `is_listed` take requests from its lobby.
 pub(crate) fn open_instance(world: &mut World, id: ReplicaId, is_listed: bool) {
-    let (Services { services, replicas, frames, ready, .. }, now) = (&mut world.services, world.kernel.now());
+    let (Services { services, replicas, frames, ready, trails, .. }, now) = (&mut world.services, world.kernel.now());
     if let Some(next) = replicas[id].workers.pass_on(|frame| frames.contains_key(frame)) {
         let (frame, service) = (&mut frames[next], &services[replicas[id].service]);
-        frame.leave_state(now);
+        frame.leave_state(now, trails);
         frame.spent.recount(Delay::Queue, Delay::Instance);
         world.kernel.stats.record(service.wait, now - frame.arrived);
         world.kernel.stats.add(service.queued, now, -1);
@@ -62,8 +62,9 @@ pub(crate) fn set_listed(world: &mut World, id: ReplicaId, is_listed: bool) {
 /// Sends a request that nobody waits for to one function of a trace.
 pub(crate) fn invoke(world: &mut World, service: ServiceId, payer: PayerId, function: u32, run_time: Duration) {
     let own = &world.services.services[service];
-    let errand =
-        Errand { key: function, given: Given::new(Some(run_time.as_nanos_f64()), [None; 2]), ..Errand::of(payer) };
-    _ = admit(world, own.endpoints[0], Some(Door::Lobby(own.rotation)), errand);
+    let (endpoint, door) = (own.endpoints[0], Door::Lobby(own.rotation));
+    let given = Given::new(Some(run_time.as_nanos_f64()), [None; 2]);
+    let mark = trails::open(world, payer, Target::Direct(endpoint));
+    _ = admit(world, endpoint, Some(door), Errand { key: function, given, mark, ..Errand::of(payer) });
     engine::drive(world, None);
 }

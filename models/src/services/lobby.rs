@@ -58,10 +58,10 @@ pub(super) fn serve_from(world: &mut World, id: ReplicaId) {
 }
 
 fn seat(world: &mut World, id: FrameId, replica: ReplicaId) {
-    let (Services { services, replicas, frames, .. }, now) = (&mut world.services, world.kernel.now());
+    let (Services { services, replicas, frames, trails, .. }, now) = (&mut world.services, world.kernel.now());
     let frame = &mut frames[id];
     let Role::Lobby(_, endpoint) = frame.role else { unreachable!("only a request in a lobby is seated") };
-    if !matches!(frame.leave_state(now), State::Ready) {
+    if !matches!(frame.leave_state(now, trails), State::Ready) {
         world.kernel.stats.add(services[replicas[replica].service].queued, now, -1);
     }
     if let Hosting::Function(_) = services[replicas[replica].service].hosting {

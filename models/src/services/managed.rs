@@ -106,7 +106,7 @@ pub(super) fn begin(
         _ if world.kernel.stats.level(in_flight) >= world.run.max_in_flight.into() => Err(Cause::Overload),
         _ => engine::start_frame(world, Frame::new(now, Role::Operation(endpoint), errand, 0..0)),
     };
-    let frame = frame.inspect_err(|cause| report::note_rejection(world, endpoint, *cause))?;
+    let frame = frame.inspect_err(|cause| report::note_rejection(world, endpoint, errand.mark, *cause))?;
     let World { services, kernel, .. } = world;
     kernel.stats.count(services.endpoints[endpoint].outcomes.arrived, 1);
     kernel.stats.add(in_flight, now, 1);

@@ -2,7 +2,7 @@
 
 mod admission;
 mod attempts;
-mod balancers;
+pub(crate) mod balancers;
 mod breaker;
 mod build;
 mod cache;
@@ -21,11 +21,12 @@ mod replicas;
 mod report;
 mod resilience;
 mod rotation;
-mod routers;
+pub(crate) mod routers;
 mod seats;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod trails;
 mod trips;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -51,6 +52,7 @@ pub use settings::*;
 use sim_core::stats::{GaugeId, HistogramId};
 use sim_core::{Duration, IdVec, Time, id};
 use slotmap::{SecondaryMap, SlotMap};
+pub(crate) use trails::close_trails;
 
 use crate::Key;
 use crate::compute::{PoolId, VmId};
@@ -118,6 +120,7 @@ pub(crate) struct Services {
     /// Frames that can go on. It is empty between events.
     ready: VecDeque<FrameId>,
     branches_this_event: u64,
+    pub trails: trails::Trails,
 }
 
 struct ServiceState {

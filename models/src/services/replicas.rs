@@ -25,7 +25,9 @@ pub(super) struct Replica {
     /// Where it started, or died.
     pub spot: Spot,
     /// `None` for a function's instance.
-    pool: Option<PoolId>,
+    pub pool: Option<PoolId>,
+    /// The number in the name of its VM, which it may outlive.
+    pub vm_number: u32,
     /// What it has done there, since that was last given to the ledger.
     used: Use,
     /// Of a core, if it has no VM.
@@ -201,6 +203,7 @@ pub(super) fn create(
         vm: spot.vm,
         spot,
         pool,
+        vm_number: spot.vm.map_or(0, |vm| world.compute.vms[vm].number),
         used: Use::default(),
         speed: 1.0,
         cpu,

@@ -4,6 +4,7 @@ use results::{Section, Table, Tone, Unit};
 use sim_core::Id;
 use sim_core::stats::{Formula, HistogramId};
 
+use super::trails::{self, Mark};
 use super::{EndpointId, Hosting, ServiceState, Services};
 use crate::monitor::{Backlog, Cause, Delays, Failure, Line, MOST_FEATURED, Outcomes, Plot, Report, Resource};
 use crate::network::Network;
@@ -200,7 +201,8 @@ pub(super) fn declare(world: &mut World) {
 
 /// Counts a request that no replica took on.
 #[cold]
-pub(super) fn note_rejection(world: &mut World, endpoint: EndpointId, cause: Cause) {
+pub(super) fn note_rejection(world: &mut World, endpoint: EndpointId, caller: Option<Mark>, cause: Cause) {
+    trails::reject(world, caller, endpoint, cause);
     let outcomes = world.services.endpoints[endpoint].outcomes;
     world.kernel.stats.count(outcomes.arrived, 1);
     outcomes.end(&mut world.kernel.stats, sim_core::Duration::ZERO, Some(Failure::rejected(cause)));

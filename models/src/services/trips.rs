@@ -58,16 +58,16 @@ pub(super) fn begin(
         let server = door.map(|door| server(world, door));
         server.map_or(Ok(()), |server| world.hybrid.admit(&mut world.kernel, from, server)).map(|()| door)
     });
-    let door = chosen.inspect_err(|cause| report::note_rejection(world, endpoint, *cause))?;
+    let door = chosen.inspect_err(|cause| report::note_rejection(world, endpoint, errand.mark, *cause))?;
     hits.inspect(|hits| world.kernel.stats.count(*hits, 1));
-    let Services { frames, trips, ready, replicas, rotations, .. } = &mut world.services;
+    let frame = world.services.add_frame(Frame::new(world.kernel.now(), Role::Trip, errand, 0..0));
+    let Services { trips, ready, replicas, rotations, .. } = &mut world.services;
     if let Some((Door::Replica(replica), _)) = door {
         // The balancer counts a request from when it is sent.
         let replica = &mut replicas[replica];
         replica.frames += 1;
         replica.change_load(rotations, 1);
     }
-    let frame = frames.insert(Frame::new(world.kernel.now(), Role::Trip, errand, 0..0));
     trips.insert(frame, Trip { call: id, from, door, is_abandoned: false, next: Leg::Outward, failure: None });
     ready.push_back(frame);
     Ok(frame)
