@@ -15,6 +15,7 @@ pub mod functions;
 pub mod hybrid;
 pub mod inputs;
 pub mod jobs;
+mod journal;
 pub mod language;
 pub mod messaging;
 mod model;
@@ -34,6 +35,7 @@ pub mod traffic;
 pub mod transfers;
 mod world;
 
+pub use journal::{Log, Pick, Watch};
 pub use monitor::{MetricInfo, Objective, Period};
 pub use scenario::Scenario;
 pub use setup::{Excerpt, Key, Problem};

@@ -6,6 +6,7 @@ use sim_core::{Due, Duration, Kernel, Seed, Sharing, Time};
 
 use crate::billing::Ledger;
 use crate::inputs::Inputs;
+use crate::journal::{self, Journal};
 use crate::language::Span;
 use crate::model::{Model, Signal, with_models};
 use crate::monitor::{Cause, MetricInfo, Monitor, Recorder, Report};
@@ -64,6 +65,7 @@ macro_rules! define_world {
             pub(crate) run: Run,
             pub(crate) monitor: Monitor,
             pub(crate) ledger: Ledger,
+            pub(crate) journal: Journal,
             recorder: Option<Recorder>,
             $(pub(crate) $folder: crate::$folder::$model,)*
         }
@@ -276,7 +278,9 @@ impl World {
         let mut report = recorder.finish(std::mem::take(&mut self.monitor), &mut self.kernel.stats, &self.run, now);
         MODELS.iter().for_each(|model| (model.report)(&self, &mut report));
         self.ledger.report(now, &mut report);
-        Ok(report.into_results())
+        let mut results = report.into_results();
+        journal::close(&mut self, &mut results);
+        Ok(results)
     }
 
     /// Plays events, and says whether it played all that are before `limit`.
