@@ -18,6 +18,7 @@ use rayon::prelude::*;
 use results::{Block, Document, Results, RowSink, Section, Table, count_of};
 pub use run::document;
 use sheets::Streams;
+pub use sheets::table as csv;
 pub use terminal::document_summary;
 
 /// The names of the files that every command writes.

@@ -16,7 +16,7 @@ fn files_in(folder: &str, extension: &str) -> Vec<PathBuf> {
 #[test]
 fn every_example_is_built_in_and_runs_with_its_own_files() {
     assert_eq!(files_in("examples", "toml").len(), EXAMPLES.len());
-    for example in EXAMPLES {
+    for example in EXAMPLES.iter() {
         let (name, text) = example.files[0];
         let results = Project::new(example.files).run(name, &[]);
         assert_eq!(results.title, example.title());
