@@ -146,7 +146,7 @@ impl<T> Default for Flows<T> {
     }
 }
 
-impl<T> Flows<T> {
+impl<T: Copy> Flows<T> {
     /// Adds an idle link.
     pub fn add_link(&mut self, capacity: f64) -> LinkId {
         self.capacities.push(Capacity { full: capacity, working: capacity, background: 0.0 });

@@ -6,6 +6,9 @@
 use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
 
+/// A sorted list is quicker than a heap for this many tasks, and most classes have no more.
+const MOST_NEAR: usize = 24;
+
 pub(crate) struct Class<T> {
     /// The fastest pace allowed.
     pub pace_cap: f64,
@@ -15,8 +18,15 @@ pub(crate) struct Class<T> {
     pub weight: u64,
     /// Work served to each unit of weight since the class was last empty.
     clock: f64,
+    /// The tasks that end soonest, with the very first at the back. It is empty only if the class is.
+    near: Vec<Entry<T>>,
+    far: Option<Box<Far<T>>>,
+}
+
+/// The tasks that end after all the near ones.
+struct Far<T> {
     tasks: BinaryHeap<Entry<T>>,
-    /// Tasks that are still in `tasks` but no longer run. The first of `tasks` is never one of them.
+    /// Tasks that are still in `tasks` but no longer run.
     canceled: BinaryHeap<Reverse<Ending>>,
 }
 
@@ -36,6 +46,7 @@ impl Ending {
     }
 }
 
+#[derive(Clone, Copy)]
 struct Entry<T> {
     ending: Ending,
     weight: u64,
@@ -44,7 +55,7 @@ struct Entry<T> {
 
 impl<T> Class<T> {
     pub fn new(pace_cap: f64) -> Self {
-        Self { pace_cap, pace: 0.0, weight: 0, clock: 0.0, tasks: BinaryHeap::new(), canceled: BinaryHeap::new() }
+        Self { pace_cap, pace: 0.0, weight: 0, clock: 0.0, near: Vec::new(), far: None }
     }
 
     #[inline]
@@ -52,21 +63,48 @@ impl<T> Class<T> {
         self.clock += self.pace * nanos;
     }
 
+    /// `serial` must be above that of every earlier task.
     #[inline(always)]
-    pub fn start(&mut self, work_per_weight: f64, weight: u64, serial: u64, owner: T) -> Ending {
+    pub fn start(&mut self, work_per_weight: f64, weight: u64, serial: u64, owner: T) -> Ending
+    where
+        T: Copy,
+    {
         // Floats that are not negative sort as their bits do.
-        let ending = Ending([(self.clock + work_per_weight).to_bits(), serial]);
+        let reading = (self.clock + work_per_weight).to_bits();
+        let entry = Entry { ending: Ending([reading, serial]), weight, owner };
         self.weight += weight;
-        self.tasks.push(Entry { ending, weight, owner });
-        ending
+        if (self.far.is_some() || self.near.len() == MOST_NEAR) && self.send_far(entry) {
+            return entry.ending;
+        }
+        self.near.push(entry);
+        let (mut place, near) = (self.near.len() - 1, &mut self.near[..]);
+        while place > 0 && near[place - 1].ending.0[0] <= reading {
+            near[place] = near[place - 1];
+            place -= 1;
+        }
+        near[place] = entry;
+        entry.ending
+    }
+
+    /// Puts a new task among the far ones and returns true, or else sees that there is room for it among the near.
+    #[inline(never)]
+    fn send_far(&mut self, entry: Entry<T>) -> bool {
+        let far = self.far.get_or_insert_with(|| Box::new(Far { tasks: [].into(), canceled: [].into() }));
+        let is_far = self.near.first().is_some_and(|last| last.ending < entry.ending);
+        if is_far {
+            far.tasks.push(entry);
+        } else if self.near.len() == MOST_NEAR {
+            far.tasks.push(self.near.remove(0));
+        }
+        is_far
     }
 
     /// Nanoseconds until the first task ends at the present pace.
     #[inline]
     pub fn nanos_to_next_end(&self) -> f64 {
-        match self.tasks.peek().map(|first| self.left(first.ending)) {
-            Some(0.0) => 0.0,
-            Some(left) => left / self.pace,
+        match self.near.last().map(|first| first.ending.reading() - self.clock) {
+            Some(left) if left > 0.0 => left / self.pace,
+            Some(_) => 0.0,
             None => f64::INFINITY,
         }
     }
@@ -78,34 +116,56 @@ impl<T> Class<T> {
     }
 
     /// Ends the first task because its timer fired, whatever rounding has left of its work.
-    #[inline]
+    #[inline(always)]
     pub fn finish_first(&mut self) -> T {
-        let first = self.tasks.pop().expect("a timer is set only for a task");
-        self.clock = self.clock.max(first.ending.reading());
+        let first = self.near.pop().expect("a timer is set only for a task");
+        self.clock = if self.clock < first.ending.reading() { first.ending.reading() } else { self.clock };
         self.remove_weight(first.weight);
         first.owner
     }
 
     pub fn cancel(&mut self, ending: Ending, weight: u64) {
-        self.canceled.push(Reverse(ending));
+        match (self.near.binary_search_by(|task| ending.cmp(&task.ending)), &mut self.far) {
+            (Ok(place), _) => drop(self.near.remove(place)),
+            (Err(_), far) => far.as_mut().expect("only a running task is canceled").cancel(ending),
+        }
         self.remove_weight(weight);
+    }
+
+    #[inline(always)]
+    fn remove_weight(&mut self, weight: u64) {
+        self.weight -= weight;
+        if self.near.is_empty() {
+            if self.far.is_some() {
+                self.draw_near();
+            }
+            // A clock near zero keeps the most precision.
+            self.clock = if self.weight == 0 { 0.0 } else { self.clock };
+        }
+    }
+
+    #[inline(never)]
+    fn draw_near(&mut self) {
+        self.near.extend(self.far.as_mut().and_then(|far| far.pop()));
+        self.far.take_if(|far| far.tasks.is_empty());
+    }
+}
+
+impl<T> Far<T> {
+    fn pop(&mut self) -> Option<Entry<T>> {
+        while self.canceled.peek().zip(self.tasks.peek()).is_some_and(|(canceled, task)| canceled.0 == task.ending) {
+            self.canceled.pop();
+            self.tasks.pop();
+        }
+        self.tasks.pop()
+    }
+
+    fn cancel(&mut self, ending: Ending) {
+        self.canceled.push(Reverse(ending));
         if self.canceled.len() > self.tasks.len() / 2 {
             let mut canceled: Vec<Ending> = self.canceled.drain().map(|entry| entry.0).collect();
             canceled.sort_unstable();
             self.tasks.retain(|task| canceled.binary_search(&task.ending).is_err());
-        }
-    }
-
-    #[inline]
-    fn remove_weight(&mut self, weight: u64) {
-        self.weight -= weight;
-        while self.canceled.peek().is_some_and(|first| self.tasks.peek().is_some_and(|task| task.ending == first.0)) {
-            self.canceled.pop();
-            self.tasks.pop();
-        }
-        if self.weight == 0 {
-            // A clock near zero keeps the most precision.
-            self.clock = 0.0;
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod account;
 pub(crate) mod class;
+mod classes;
 #[cfg(test)]
 mod tests;
 
@@ -9,7 +10,8 @@ use std::collections::VecDeque;
 
 use account::Account;
 pub use account::{AccountSpec, Quota};
-use class::{Class, Ending};
+use class::Ending;
+use classes::Classes;
 
 use crate::stats::GaugeId;
 use crate::{Duration, IdVec, Kernel, Time, Timer};
@@ -124,7 +126,7 @@ const QUOTA: u32 = u32::MAX;
 struct Group<T> {
     spec: GroupSpec,
     background: f64,
-    classes: Vec<Class<T>>,
+    classes: Classes<T>,
     /// When the classes' clocks were last brought up to date.
     advanced: Time,
     timer: Timer,
@@ -156,13 +158,13 @@ impl<T> Default for Sharing<T> {
     }
 }
 
-impl<T> Sharing<T> {
+impl<T: Copy> Sharing<T> {
     /// Adds an idle group.
     pub fn add_group(&mut self, spec: GroupSpec) -> GroupId {
         let group = Group {
             spec,
             background: 0.0,
-            classes: Vec::new(),
+            classes: Classes::default(),
             advanced: Time::ZERO,
             timer: Timer::default(),
             next_class: 0,
@@ -199,7 +201,7 @@ impl<T> Sharing<T> {
         self.groups[id].account.iter_mut().for_each(|account| account.held_cap = None);
         self.reschedule(kernel);
         let group = &self.groups[id];
-        assert!(group.children.is_empty() && group.classes.iter().all(|class| class.weight == 0), "a group in use");
+        assert!(group.children.is_empty() && group.classes.claims().next().is_none(), "a group in use");
         if let Some(parent) = group.spec.parent {
             self.groups[parent].children.retain(|child| *child != id);
         }
@@ -236,7 +238,7 @@ impl<T> Sharing<T> {
     /// Changes the caps of a group's running tasks in proportion, so that a cap of `from` becomes `to`. So do the caps,
     /// background loads and units of the groups within it that have accounts, and the caps of their tasks.
     pub fn scale_tasks(&mut self, id: GroupId, from: f64, to: f64) {
-        self.touch(id).classes.iter_mut().for_each(|class| class.pace_cap = class.pace_cap / from * to);
+        self.touch(id).classes.for_each(|_, class| class.pace_cap = class.pace_cap / from * to);
         for position in 0..self.groups[id].children.len() {
             let child = self.groups[id].children[position];
             let Group { account: Some(account), spec, background, .. } = &mut self.groups[child] else { continue };
@@ -249,7 +251,7 @@ impl<T> Sharing<T> {
 
     /// Whether no group has a task. It visits them all.
     pub fn is_idle(&self) -> bool {
-        self.groups.iter().all(|group| group.claims().next().is_none())
+        self.groups.iter().all(|group| group.classes.claims().next().is_none())
     }
 
     /// Whether [`news`](Self::news) has anything to tell.
@@ -280,21 +282,18 @@ impl<T> Sharing<T> {
             1 => (spec.cap, spec.work),
             weight => (spec.cap / f64::from(weight), spec.work / f64::from(weight)),
         };
-        let class = group.class_for(pace_cap);
+        let (position, class) = group.classes.for_cap(pace_cap);
         let weight = u64::from(spec.weight) * u64::from(spec.count);
-        let ending = group.classes[class].start(work_per_weight, weight, serial, owner);
-        Task { group: id, class: class as u32, weight: spec.weight, count: spec.count, ending }
+        let ending = class.start(work_per_weight, weight, serial, owner);
+        Task { group: id, class: position, weight: spec.weight, count: spec.count, ending }
     }
 
     /// Ends the task that is due, and returns its owner, or else that of the group's [`Quota`].
-    #[inline]
-    pub fn finish(&mut self, now: Time, due: Due) -> T
-    where
-        T: Copy,
-    {
+    #[inline(always)]
+    pub fn finish(&mut self, now: Time, due: Due) -> T {
         let group = self.touch(due.0);
         group.advance(now);
-        match group.classes.get_mut(group.next_class as usize) {
+        match group.classes.get_mut(group.next_class) {
             Some(class) => class.finish_first(),
             None => group.stop_or_go().owner,
         }
@@ -303,7 +302,7 @@ impl<T> Sharing<T> {
     /// Stops a running task, and returns the work that each of its members had left.
     pub fn cancel(&mut self, now: Time, task: Task) -> f64 {
         let left = self.work_left(now, task);
-        let class = &mut self.touch(task.group).classes[task.class as usize];
+        let class = self.touch(task.group).classes.get_mut(task.class).expect("classes stay");
         class.cancel(task.ending, u64::from(task.weight) * u64::from(task.count));
         left
     }
@@ -312,7 +311,7 @@ impl<T> Sharing<T> {
     pub fn work_left(&mut self, now: Time, task: Task) -> f64 {
         let group = &mut self.groups[task.group];
         group.advance(now);
-        group.classes[task.class as usize].left(task.ending) * f64::from(task.weight)
+        group.classes.get_mut(task.class).expect("classes stay").left(task.ending) * f64::from(task.weight)
     }
 
     /// Works out the rates that changes have affected, and moves the timers of their groups.
@@ -343,11 +342,11 @@ impl<T> Sharing<T> {
     }
 
     /// Divides what a group may use among its members, and returns its demand.
-    #[inline]
+    #[inline(always)]
     fn divide<E: Copy + From<Due>>(&mut self, kernel: &mut Kernel<E>, id: GroupId) -> f64 {
         let group = &self.groups[id];
         let besides_tasks = group.background + group.child_demand as f64 * 1e-9;
-        let wanted = group.claims().fold(besides_tasks, |wanted, (_, demand)| wanted + demand);
+        let wanted = group.classes.claims().fold(besides_tasks, |wanted, (_, demand)| wanted + demand);
         let available = least(group.spec.cap, group.allowance);
         let pace = if wanted <= available { f64::INFINITY } else { self.fair_pace(group, available) };
 
@@ -365,7 +364,7 @@ impl<T> Sharing<T> {
         }
         if group.account.is_some() {
             group.set_pace_within_quota(kernel, id, pace, least(wanted, available));
-        } else if !group.classes.is_empty() {
+        } else {
             group.set_pace(kernel, id, pace);
         }
         if group.rationing || (pace < f64::INFINITY && !group.children.is_empty()) {
@@ -377,11 +376,15 @@ impl<T> Sharing<T> {
     /// The rate for each unit of weight at which the members use up what is available.
     #[inline(never)]
     fn fair_pace(&self, group: &Group<T>, available: f64) -> f64 {
+        if group.children.is_empty() && group.classes.is_single() {
+            let weight = group.classes.claims().next().map(|(weight, _)| weight);
+            return weight.map_or(0.0, |weight| ((available - group.background) / weight).max(0.0));
+        }
         let children = group.children.iter().map(|child| &self.groups[*child]);
         let reserved: f64 = children.clone().map(|child| least(child.demand, child.spec.reserved)).sum();
         let unreserved =
             children.map(|child| (f64::from(child.spec.weight), (child.demand - child.spec.reserved).max(0.0)));
-        let claims = group.claims().chain(unreserved);
+        let claims = group.classes.claims().chain(unreserved);
         let mut pace = 0.0;
         // Each round satisfies the members that want no more than the pace, and spreads the rest over the others.
         loop {
@@ -417,31 +420,8 @@ impl<T> Group<T> {
     fn advance(&mut self, now: Time) {
         if now > self.advanced {
             let nanos = (now - std::mem::replace(&mut self.advanced, now)).as_nanos_f64();
-            // Nearly every group has one class, and a loop that is unrolled for many costs more than the sum.
-            let Some((first, others)) = self.classes.split_first_mut() else { return };
-            first.advance(nanos);
-            others.iter_mut().for_each(|class| class.advance(nanos));
+            self.classes.for_each(|_, class| class.advance(nanos));
         }
-    }
-
-    /// The weight and demand of each class that has tasks.
-    #[inline]
-    fn claims(&self) -> impl Iterator<Item = (f64, f64)> + Clone {
-        let busy = self.classes.iter().filter(|class| class.weight > 0);
-        busy.map(|class| (class.weight as i64 as f64, class.weight as i64 as f64 * class.pace_cap))
-    }
-
-    #[inline]
-    fn class_for(&mut self, pace_cap: f64) -> usize {
-        self.classes.iter().position(|class| class.pace_cap == pace_cap).unwrap_or_else(|| {
-            let unused = self.classes.iter().position(|class| class.weight == 0).unwrap_or_else(|| {
-                self.classes.reserve_exact(1);
-                self.classes.push(Class::new(pace_cap));
-                self.classes.len() - 1
-            });
-            self.classes[unused].pace_cap = pace_cap;
-            unused
-        })
     }
 
     #[inline(always)]
@@ -493,14 +473,13 @@ impl<T> Group<T> {
     fn pace_classes(&mut self, now: Time, pace: f64) -> f64 {
         self.advance(now);
         let mut soonest = f64::INFINITY;
-        for (position, class) in self.classes.iter_mut().enumerate() {
+        self.classes.for_each(|position, class| {
             class.pace = if class.weight == 0 { 0.0 } else { least(pace, class.pace_cap) };
             let nanos = class.nanos_to_next_end();
             if nanos < soonest {
-                soonest = nanos;
-                self.next_class = position as u32;
+                (soonest, self.next_class) = (nanos, position);
             }
-        }
+        });
         soonest
     }
 }
