@@ -5,6 +5,7 @@
 use sim_core::Duration;
 
 use super::queues::{self, History};
+use super::running::Activity;
 use super::running::{self, Stage};
 use super::{Batch, Checkpoint, Job, JobId, Jobs, dealing, table};
 use crate::Key;
@@ -119,7 +120,8 @@ pub(super) fn evacuate(world: &mut World, vm: VmId, cause: Cause) {
     let compute::Vm { pool, number, speed, .. } = world.compute.vms[vm];
     let notice =
         if cause == Cause::Reclaimed { world.scaling.notice_given(vm, world.kernel.now()) } else { Duration::ZERO };
-    while let Some(&(id, _)) = world.jobs.pools[pool].lodgers(number).last() {
+    running::list_lodgers(world, pool);
+    while let Some(&id) = world.jobs.pools[pool].lodgers(number).last() {
         lose(world, id, vm, cause, notice.as_nanos_f64() * speed);
     }
 }
@@ -147,6 +149,7 @@ fn lose(world: &mut World, id: JobId, vm: VmId, cause: Cause, notice: f64) {
         world.kernel.stats.count(set.probes.lost_work, ((done - gained).max(0.0) * cores / 1e3).round() as u64);
     }
     let goes_on = !has_begun || count_try(world, id).is_some();
+    world.jobs.jobs[id].activity = Activity::Away;
     running::move_out(world, vm, place);
     if goes_on {
         world.jobs.jobs[id].stage = world.jobs.sets[set_id].first_stage();

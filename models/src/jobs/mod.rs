@@ -31,7 +31,7 @@ use pool::Pool;
 use probes::Probes;
 use queues::{QueueId, Queues, Ticket};
 use results::Table;
-use running::Stage;
+use running::{Activity, Stage};
 pub(crate) use running::{operated, work_done};
 pub use seats::Gpus;
 use seats::Size;
@@ -110,7 +110,8 @@ struct Job {
     row: JobRow,
     /// The VM that it was assigned to, or last ran on.
     vm: Option<VmId>,
-    /// Its position among that VM's lodgers, while it is one.
+    activity: Activity,
+    /// Its position among that VM's lodgers, while they are listed and it is one.
     place: u32,
     stage: Stage,
     started: Option<Time>,
@@ -119,7 +120,11 @@ struct Job {
 impl Job {
     #[inline]
     fn new(set: SetId, row: &JobRow, stage: Stage) -> Job {
-        Job { set, row: *row, vm: None, place: 0, stage, started: None }
+        Job { set, row: *row, vm: None, activity: Activity::Away, place: 0, stage, started: None }
+    }
+
+    fn is_lodged(&self) -> bool {
+        !matches!(self.activity, Activity::Away)
     }
 }
 
@@ -184,13 +189,8 @@ fn close_jobs(world: &mut World) {
             set.doubt(&mut world.monitor, "some jobs could never run");
         }
         set.probes.abandon(&mut world.kernel.stats, now, &job.row, job.started.is_some(), is_stuck);
-        let is_lodged = job.vm.is_some_and(|vm| {
-            let vm = &world.compute.vms[vm];
-            let lodgers = world.jobs.pools[vm.pool].lodgers(vm.number);
-            lodgers.get(job.place as usize).is_some_and(|(lodger, _)| lodger == id)
-        });
         let status = match job.started {
-            Some(_) if is_lodged && ticket.is_none_or(Ticket::is_running) => "running",
+            Some(_) if job.is_lodged() && ticket.is_none_or(Ticket::is_running) => "running",
             None => "waiting",
             Some(_) if world.jobs.setbacks.contains_key(*id) => "waiting",
             Some(_) => "suspended",

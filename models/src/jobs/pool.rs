@@ -8,7 +8,6 @@ use super::forecast::Forecast;
 use super::pressure::PARTS_OF_A_VM;
 use super::queues::QueueId;
 use super::ranking::Changes;
-use super::running::Activity;
 use super::seats::{Seats, Size};
 use super::{Gpus, JobId, Scheduling, SetId};
 use crate::compute::{self, JobSharing, VmId};
@@ -22,7 +21,9 @@ pub(super) struct Pool {
     /// Whether another pool bursts into it, and whether it has a scaler or shares that pool's.
     pub is_rented: bool,
     pub is_scaled: bool,
-    /// If it has: the VMs that the jobs in its queue would fill, in parts of one.
+    /// Only a pool that is scaled, or has lost a VM, needs to know which jobs are on each.
+    pub lists_lodgers: bool,
+    /// If it is scaled: the VMs that the jobs in its queue would fill, in parts of one.
     pub backlog: u64,
     pub scheduling: Scheduling,
     /// Where jobs wait that were not assigned to a VM, if any may.
@@ -54,8 +55,8 @@ pub(super) struct Machine {
     /// How many do. They go before the pool's queue.
     pub waiting: u32,
     pub forecast: Forecast,
-    /// The jobs that run on it or were assigned to it.
-    pub lodgers: Vec<(JobId, Activity)>,
+    /// The jobs that run on it or were assigned to it, if its pool lists them.
+    pub lodgers: Vec<JobId>,
 }
 
 impl Machine {
@@ -78,6 +79,7 @@ impl Pool {
             is_time_shared: vms.sharing == JobSharing::TimeShared,
             is_rented: vms.origin != id,
             is_scaled: false,
+            lists_lodgers: false,
             backlog: 0,
             scheduling,
             queue: None,
@@ -104,8 +106,15 @@ impl Pool {
 
     /// The jobs of a VM that has taken work.
     #[inline]
-    pub fn lodgers(&mut self, number: u32) -> &mut Vec<(JobId, Activity)> {
+    pub fn lodgers(&mut self, number: u32) -> &mut Vec<JobId> {
         &mut self.machines[number as usize].as_mut().expect("jobs go only to VMs that have opened").lodgers
+    }
+
+    /// Lists a job among those of a VM, and gives its place.
+    pub fn add_lodger(&mut self, number: u32, job: JobId) -> u32 {
+        let lodgers = self.lodgers(number);
+        lodgers.push(job);
+        lodgers.len() as u32 - 1
     }
 
     /// Counts a job into the backlog, or out of it. It is as much of a VM as leaves room for its like.

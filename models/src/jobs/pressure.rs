@@ -11,7 +11,7 @@ pub(super) const PARTS_OF_A_VM: u64 = 1 << 30;
 impl Batch {
     /// Has a pool's scaler told when jobs begin to wait for it, and when one of its VMs runs out of jobs.
     pub fn watch(&mut self, pool: PoolId) {
-        self.pools[pool].is_scaled = true;
+        (self.pools[pool].is_scaled, self.pools[pool].lists_lodgers) = (true, true);
     }
 
     /// For each set on a pool, the jobs that arrive and those that wait.
@@ -58,7 +58,7 @@ impl Batch {
         streams.fold((0.0, cores, count), |sum, (rate, cores)| (sum.0 + rate, sum.1 + cores, count))
     }
 
-    /// Whether a VM has no job.
+    /// Whether a VM of a scaled pool has no job.
     pub fn is_idle(&self, vm: &Vm) -> bool {
         self.pools[vm.pool].machine(vm.number).is_none_or(|machine| machine.lodgers.is_empty())
     }

@@ -292,6 +292,7 @@ fn suspend(world: &mut World, id: JobId) {
     world.kernel.stats.count(set.probes.preemptions, 1);
     set_waiting(&mut world.jobs, id, true);
     if !is_assigned {
+        world.jobs.jobs[id].activity = running::Activity::Away;
         running::move_out(world, vm, place);
         tell_scalers(world, set_id);
     }

@@ -5,7 +5,7 @@ use sim_core::{Duration, Task, TaskSpec, Timer};
 use super::pool::run_time;
 use super::queues::{self, History};
 use super::seats::Size;
-use super::{Event, Gpus, Job, JobId, losses, table};
+use super::{Event, Gpus, JobId, losses, table};
 use crate::compute::{self, VmId};
 use crate::language::Work;
 use crate::monitor::Cause;
@@ -24,44 +24,60 @@ pub(super) enum Stage {
     Write,
 }
 
-/// What a job that is tied to a VM is doing there.
+/// What a job is doing on its VM.
 pub(super) enum Activity {
+    /// It is tied to none.
+    Away,
     Queued,
     Computing(Task),
     Accessing(OperationId),
     /// Between two tries of a read or a write.
-    Pausing(Box<Timer>),
+    Pausing(Timer),
 }
 
 fn activity(world: &mut World, id: JobId) -> &mut Activity {
-    let Job { vm, place, .. } = world.jobs.jobs[id];
-    let compute::Vm { pool, number, .. } = world.compute.vms[vm.expect("it is on a VM")];
-    &mut world.jobs.pools[pool].lodgers(number)[place as usize].1
+    &mut world.jobs.jobs[id].activity
 }
 
 /// Ties a job to a VM, which then does not stop before the job has left.
-#[inline]
+#[inline(always)]
 pub(super) fn move_in(world: &mut World, id: JobId, vm: VmId) {
     let compute::Vm { pool, number, .. } = world.compute.vms[vm];
-    let (job, lodgers) = (&mut world.jobs.jobs[id], world.jobs.pools[pool].lodgers(number));
-    (job.vm, job.place) = (Some(vm), lodgers.len() as u32);
-    lodgers.push((id, Activity::Queued));
+    let (job, pool) = (&mut world.jobs.jobs[id], &mut world.jobs.pools[pool]);
+    (job.vm, job.activity) = (Some(vm), Activity::Queued);
+    if pool.lists_lodgers {
+        job.place = pool.add_lodger(number, id);
+    }
     world.compute.hold(vm);
 }
 
 /// Undoes a [`move_in`] that gave a job this place.
-#[inline]
+#[inline(always)]
 pub(super) fn move_out(world: &mut World, vm: VmId, place: u32) {
-    let compute::Vm { pool: pool_id, number, .. } = world.compute.vms[vm];
-    let pool = &mut world.jobs.pools[pool_id];
-    let (is_scaled, lodgers) = (pool.is_scaled, pool.lodgers(number));
-    lodgers.swap_remove(place as usize);
-    match lodgers.get(place as usize) {
-        Some((moved, _)) => world.jobs.jobs[*moved].place = place,
-        None if is_scaled && lodgers.is_empty() => crate::scaling::note_idle(world, vm),
-        None => {}
+    let compute::Vm { pool, number, .. } = world.compute.vms[vm];
+    let pool = &mut world.jobs.pools[pool];
+    if pool.lists_lodgers {
+        let (is_scaled, lodgers) = (pool.is_scaled, pool.lodgers(number));
+        lodgers.swap_remove(place as usize);
+        match lodgers.get(place as usize) {
+            Some(moved) => world.jobs.jobs[*moved].place = place,
+            None if is_scaled && lodgers.is_empty() => crate::scaling::note_idle(world, vm),
+            None => {}
+        }
     }
     compute::release(world, vm);
+}
+
+/// Has a pool list the jobs on each of its VMs from now on.
+pub(super) fn list_lodgers(world: &mut World, pool_id: compute::PoolId) {
+    let (pool, vms) = (&mut world.jobs.pools[pool_id], &world.compute.vms);
+    if !std::mem::replace(&mut pool.lists_lodgers, true) {
+        let lodged = world.jobs.jobs.iter_mut().filter(|(_, job)| job.is_lodged());
+        let mut own: Vec<_> = lodged.filter_map(|(id, job)| Some((id, &vms[job.vm?], job))).collect();
+        own.retain(|(_, vm, _)| vm.pool == pool_id);
+        own.sort_unstable_by_key(|(.., job)| (job.row.at, job.set, job.row.number));
+        own.into_iter().for_each(|(id, vm, job)| job.place = pool.add_lodger(vm.number, id));
+    }
 }
 
 /// Starts or resumes a job that has so much work left for each core.
@@ -80,12 +96,12 @@ pub(super) fn start(world: &mut World, id: JobId, vm_id: VmId, left: Work) {
     if job.stage == Stage::Compute { compute(world, id, vm_id, left) } else { access(world, id) }
 }
 
-#[inline]
+#[inline(always)]
 fn compute(world: &mut World, id: JobId, vm: VmId, left: Work) {
-    let (job, vm) = (&world.jobs.jobs[id], &world.compute.vms[vm]);
+    let (job, vm) = (&mut world.jobs.jobs[id], &world.compute.vms[vm]);
     let spec = TaskSpec { cap: vm.speed, count: job.row.cores, ..TaskSpec::new(left.0) };
     let task = world.sharing.start(world.kernel.now(), vm.cpu, spec, Waiter::Job(id));
-    world.jobs.pools[vm.pool].lodgers(vm.number)[job.place as usize].1 = Activity::Computing(task);
+    job.activity = Activity::Computing(task);
 }
 
 /// Begins the read or the write that a job has come to.
@@ -107,7 +123,7 @@ pub(crate) fn operated(world: &mut World, id: JobId, failure: Option<Cause>) {
             Some(tries) => {
                 let (pause, mut timer) = ((PAUSES[0] * (1 << (tries - 1).min(20))).min(PAUSES[1]), Timer::default());
                 world.kernel.queue.set(&mut timer, world.kernel.queue.now() + pause, Event::Access(id));
-                *activity(world, id) = Activity::Pausing(Box::new(timer));
+                *activity(world, id) = Activity::Pausing(timer);
             }
             None => end(world, id, Some(cause)),
         },
@@ -126,7 +142,7 @@ pub(super) fn interrupt(world: &mut World, id: JobId) -> Work {
         Activity::Computing(task) => return Work(world.sharing.cancel(world.kernel.now(), task).min(at_start.0)),
         Activity::Accessing(operation) => storage::cancel(world, operation),
         Activity::Pausing(mut timer) => world.kernel.queue.cancel(&mut timer),
-        Activity::Queued => {}
+        Activity::Away | Activity::Queued => {}
     }
     if world.jobs.jobs[id].stage == Stage::Write { Work(0.0) } else { at_start }
 }
