@@ -97,6 +97,14 @@ impl Duration {
     }
 }
 
+impl Time {
+    /// Undoes [`as_nanos`](Self::as_nanos).
+    #[inline]
+    pub(crate) const fn from_nanos(nanos: u64) -> Time {
+        Time(nanos)
+    }
+}
+
 impl From<Duration> for Time {
     #[inline]
     fn from(elapsed: Duration) -> Time {

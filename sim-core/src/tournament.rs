@@ -60,19 +60,26 @@ impl<T: Summary> Tournament<T> {
     }
 
     /// Changes an item, growing the list if need be.
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, position: usize, item: T) {
         if position >= self.leaves() {
-            let mut items = self.nodes.split_off(self.leaves());
-            items.resize(position + 1, T::ABSENT);
-            *self = Self::new(&items);
+            self.grow(position);
         }
-        let (mut node, mut summary) = (self.leaves() + position, item);
-        while node > 0 && self.nodes[node] != summary {
-            self.nodes[node] = summary;
-            summary = summary.merge(self.nodes[node ^ 1]);
-            node /= 2;
+        let (mut node, mut summary, pairs) = (self.leaves() + position, item, self.nodes.as_chunks_mut::<2>().0);
+        loop {
+            let (pair, side) = (&mut pairs[node / 2], node % 2);
+            if std::mem::replace(&mut pair[side], summary) == summary || node == 1 {
+                return;
+            }
+            (node, summary) = (node / 2, summary.merge(pair[side ^ 1]));
         }
+    }
+
+    #[cold]
+    fn grow(&mut self, position: usize) {
+        let mut items = self.nodes.split_off(self.leaves());
+        items.resize(position + 1, T::ABSENT);
+        *self = Self::new(&items);
     }
 
     /// The first item from `start` on that is `wanted`. A summary must be wanted whenever one of its items is, and

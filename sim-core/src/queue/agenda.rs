@@ -69,16 +69,20 @@ impl<T: Copy> Agenda<T> {
         }
     }
 
-    /// Takes the first entry if it is before `limit`.
-    #[inline]
-    pub fn pop_before(&mut self, limit: u64) -> Option<(u64, T)> {
+    /// The first entry, if it is before `limit`.
+    #[inline(always)]
+    pub fn first_before(&mut self, limit: u64) -> Option<&(u64, T)> {
         if self.head == self.sorted.len() {
             self.refill(limit);
         }
-        let entry = *self.sorted.get(self.head).filter(|entry| entry.0 < limit)?;
+        self.sorted.get(self.head).filter(|entry| entry.0 < limit)
+    }
+
+    /// Takes away what [`first_before`](Self::first_before) has just shown.
+    #[inline(always)]
+    pub fn take_first(&mut self) {
+        self.last = self.sorted[self.head].0;
         self.head += 1;
-        self.last = entry.0;
-        Some(entry)
     }
 
     pub fn retain(&mut self, mut keep: impl FnMut(&T) -> bool) {
@@ -149,7 +153,11 @@ impl<T: Copy> Agenda<T> {
 
 #[inline(always)]
 fn insert_sorted<T: Copy>(list: &mut Vec<(u64, T)>, first: usize, time: u64, make: impl Fn() -> T) {
+    let is_last = list.last().is_none_or(|last| last.0 <= time);
     list.push((time, make()));
+    if is_last {
+        return;
+    }
     let list = &mut list[first..];
     let mut place = list.len() - 1;
     while place > 0 && list[place - 1].0 > time {

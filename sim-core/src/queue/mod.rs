@@ -1,25 +1,30 @@
 //! The clock and the pending events.
 
 mod agenda;
+mod alarms;
 #[cfg(test)]
 mod tests;
 
 use agenda::Agenda;
+pub use alarms::Alarm;
+use alarms::Alarms;
 
 use crate::Time;
 
 /// Pending events in order of time. Events at the same instant come out in the order they were scheduled, and moving
-/// a [`Timer`] to another instant counts as scheduling it anew.
+/// a [`Timer`] or an [`Alarm`] to another instant counts as scheduling it anew.
 pub struct EventQueue<E> {
     now: Time,
     agenda: Agenda<Entry<E>>,
+    alarms: Alarms<E>,
     slots: Vec<Slot>,
     free_slots: Vec<u32>,
-    /// Events that will happen.
+    /// Events in the agenda that will happen.
     pending: usize,
     /// Entries of canceled timers. They stay in the agenda until their time, or until they are the majority.
     canceled: usize,
-    timers_set: u64,
+    /// How many times anything has been scheduled or set.
+    serial: u64,
 }
 
 /// A handle to an event that can be moved or canceled. The default is not set, and neither is one that has fired.
@@ -32,6 +37,7 @@ pub struct Timer {
 
 #[derive(Clone, Copy)]
 struct Entry<E> {
+    serial: u64,
     slot: u32,
     event: E,
 }
@@ -53,11 +59,12 @@ impl<E> Default for EventQueue<E> {
         Self {
             now: Time::ZERO,
             agenda: Agenda::default(),
+            alarms: Alarms::default(),
             slots: Vec::new(),
             free_slots: Vec::new(),
             pending: 0,
             canceled: 0,
-            timers_set: 0,
+            serial: 0,
         }
     }
 }
@@ -71,12 +78,12 @@ impl<E: Copy> EventQueue<E> {
 
     /// How many events are pending.
     pub fn len(&self) -> usize {
-        self.pending
+        self.pending + self.alarms.len()
     }
 
     /// Whether nothing more will happen.
     pub fn is_empty(&self) -> bool {
-        self.pending == 0
+        self.len() == 0
     }
 
     /// Schedules an event that cannot be taken back. Panics if `at` has passed.
@@ -94,8 +101,7 @@ impl<E: Copy> EventQueue<E> {
             Some(_) => self.discard(timer.slot),
             None => {}
         }
-        self.timers_set += 1;
-        let state = Slot { serial: self.timers_set, at };
+        let state = Slot { serial: self.serial + 1, at };
         let slot = self.free_slots.pop().unwrap_or_else(|| {
             self.slots.push(state);
             self.slots.len() as u32 - 1
@@ -122,6 +128,20 @@ impl<E: Copy> EventQueue<E> {
         }
     }
 
+    /// Sets an alarm, or moves it. It keeps its event until it is switched off. Panics if `at` has passed.
+    #[inline(always)]
+    pub fn set_alarm(&mut self, alarm: &mut Alarm, at: Time, event: impl Into<E>) {
+        assert!(at >= self.now, "time never goes back");
+        self.serial += 1;
+        self.alarms.set(alarm, at, self.serial, event);
+    }
+
+    /// Stops an alarm from ringing, if it is set.
+    #[inline(always)]
+    pub fn switch_off(&mut self, alarm: &mut Alarm) {
+        self.alarms.switch_off(alarm);
+    }
+
     #[inline]
     fn discard(&mut self, slot: u32) {
         self.slots[slot as usize].serial = DEAD;
@@ -133,23 +153,36 @@ impl<E: Copy> EventQueue<E> {
     }
 
     /// Takes the next event and moves the clock to it, unless it is at or after `limit`.
-    #[inline]
+    #[inline(always)]
     pub fn pop_before(&mut self, limit: Time) -> Option<E> {
-        // Taking canceled entries with nothing behind them would carry the agenda far ahead of the clock.
-        while self.pending > 0 {
-            let (nanos, entry) = self.agenda.pop_before(limit.as_nanos())?;
-            if let Some(slot) = self.slots.get_mut(entry.slot as usize) {
-                self.free_slots.push(entry.slot);
+        let ring = self.alarms.first();
+        // Looking past the alarm, or taking canceled entries with nothing behind them, would carry the agenda ahead
+        // of the clock.
+        let horizon = limit.as_nanos().min(ring.at.as_nanos() + 1);
+        while self.pending > 0
+            && let Some((nanos, entry)) = self.agenda.first_before(horizon)
+        {
+            let at = Time::from_nanos(*nanos);
+            if ring.is_before(at, entry.serial) {
+                break;
+            }
+            let Entry { slot: position, event, .. } = *entry;
+            self.agenda.take_first();
+            if let Some(slot) = self.slots.get_mut(position as usize) {
+                self.free_slots.push(position);
                 if std::mem::replace(&mut slot.serial, DEAD) == DEAD {
                     self.canceled -= 1;
                     continue;
                 }
             }
-            self.pending -= 1;
-            self.now = crate::Duration::from_nanos(nanos).into();
-            return Some(entry.event);
+            (self.pending, self.now) = (self.pending - 1, at);
+            return Some(event);
         }
-        None
+        if ring.at >= limit {
+            return None;
+        }
+        self.now = ring.at;
+        Some(self.alarms.ring(ring))
     }
 
     /// Moves the clock on to `time`. No pending event may be earlier.
@@ -160,8 +193,9 @@ impl<E: Copy> EventQueue<E> {
     #[inline(always)]
     fn push(&mut self, at: Time, slot: u32, event: impl Into<E> + Copy) {
         assert!(at >= self.now, "time never goes back");
-        self.pending += 1;
-        self.agenda.push(at.as_nanos(), || Entry { slot, event: event.into() });
+        (self.pending, self.serial) = (self.pending + 1, self.serial + 1);
+        let serial = self.serial;
+        self.agenda.push(at.as_nanos(), || Entry { serial, slot, event: event.into() });
     }
 
     #[cold]

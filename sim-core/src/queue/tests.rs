@@ -28,14 +28,30 @@ proptest! {
         let mut draws = Seed(seed).stream("operations");
         let (mut queue, mut naive) = (EventQueue::<u32>::default(), NaiveQueue::default());
         let mut timers: Vec<Timer> = (0..40).map(|_| Timer::default()).collect();
-        for event in 0..2500 {
+        let mut alarms: Vec<Alarm> = (0..12).map(|_| Alarm::default()).collect();
+        // An alarm's event is its number. One that has rung must be seen to next.
+        let mut rung = None;
+        for event in 100..2600 {
             let bits = draws.below(widest);
             let at = queue.now() + Duration::from_nanos(draws.below(1 << bits) as u64);
             let timer = draws.below(timers.len());
-            if draws.chance(pops) {
+            if let Some(alarm) = rung.take().or_else(|| draws.chance(0.1).then_some(timer % alarms.len())) {
+                let handle = timers.len() + alarm;
+                if draws.chance(0.3) {
+                    queue.switch_off(&mut alarms[alarm]);
+                    naive.cancel(handle);
+                } else {
+                    queue.set_alarm(&mut alarms[alarm], at, alarm as u32);
+                    if !naive.entries.contains(&(at, alarm as u32, Some(handle))) {
+                        naive.cancel(handle);
+                        naive.entries.push((at, alarm as u32, Some(handle)));
+                    }
+                }
+            } else if draws.chance(pops) {
                 let limit = if draws.chance(0.3) { at } else { Time::NEVER };
                 let popped = queue.pop_before(limit).map(|event| (queue.now(), event));
                 prop_assert_eq!(popped, naive.pop_before(limit));
+                rung = popped.map(|(_, event)| event as usize).filter(|event| *event < alarms.len());
             } else if draws.chance(0.6) {
                 queue.schedule(at, event);
                 naive.entries.push((at, event, None));
@@ -52,7 +68,9 @@ proptest! {
             prop_assert_eq!(queue.len(), naive.entries.len());
         }
         while let Some(expected) = naive.pop_before(Time::NEVER) {
+            rung.and_then(|alarm| alarms.get_mut(alarm)).into_iter().for_each(|alarm| queue.switch_off(alarm));
             prop_assert_eq!(queue.pop_before(Time::NEVER).map(|event| (queue.now(), event)), Some(expected));
+            rung = Some(expected.1 as usize);
         }
     }
 }

@@ -14,7 +14,7 @@ use class::Ending;
 use classes::Classes;
 
 use crate::stats::GaugeId;
-use crate::{Duration, IdVec, Kernel, Time, Timer};
+use crate::{Alarm, Duration, IdVec, Kernel, Time};
 
 crate::id! {
     /// A group in a [`Sharing`].
@@ -33,7 +33,7 @@ crate::id! {
 /// Changes take effect at [`reschedule`](Self::reschedule), which must be called before the next event is taken.
 /// Each task carries a `T` that names its owner.
 pub struct Sharing<T> {
-    groups: IdVec<GroupId, Group<T>>,
+    groups: Groups<T>,
     changed: Vec<GroupId>,
     removed: Vec<GroupId>,
     tasks_started: u64,
@@ -120,7 +120,7 @@ pub fn gauge_level(rate: f64) -> i64 {
     crate::time::nearest_whole(rate * 1e9)
 }
 
-/// Stands for a class when a timer is for a group's quota.
+/// Stands for a class when an alarm is for a group's quota.
 const QUOTA: u32 = u32::MAX;
 
 struct Group<T> {
@@ -129,8 +129,8 @@ struct Group<T> {
     classes: Classes<T>,
     /// When the classes' clocks were last brought up to date.
     advanced: Time,
-    timer: Timer,
-    /// The class whose task the timer is for, or else [`QUOTA`].
+    alarm: Alarm,
+    /// The class whose task the alarm is for, or else [`QUOTA`].
     next_class: u32,
     account: Option<Box<Account<T>>>,
     children: Vec<GroupId>,
@@ -142,7 +142,8 @@ struct Group<T> {
     allowance: f64,
     /// Whether some child's allowance is finite.
     rationing: bool,
-    used: i64,
+    /// The rate that its gauge has.
+    used: f64,
     changed: bool,
 }
 
@@ -166,7 +167,7 @@ impl<T: Copy> Sharing<T> {
             background: 0.0,
             classes: Classes::default(),
             advanced: Time::ZERO,
-            timer: Timer::default(),
+            alarm: Alarm::default(),
             next_class: 0,
             account: None,
             children: Vec::new(),
@@ -174,7 +175,7 @@ impl<T: Copy> Sharing<T> {
             demand: 0.0,
             allowance: f64::INFINITY,
             rationing: false,
-            used: 0,
+            used: 0.0,
             changed: false,
         };
         let id = match self.removed.pop() {
@@ -314,22 +315,22 @@ impl<T: Copy> Sharing<T> {
         group.classes.get_mut(task.class).expect("classes stay").left(task.ending) * f64::from(task.weight)
     }
 
-    /// Works out the rates that changes have affected, and moves the timers of their groups.
+    /// Works out the rates that changes have affected, and moves the alarms of their groups.
     #[inline(always)]
     pub fn reschedule<E: Copy + From<Due>>(&mut self, kernel: &mut Kernel<E>) {
-        for position in 0..self.changed.len() {
-            let mut id = self.changed[position];
-            self.groups[id].changed = false;
+        let Sharing { groups, changed, news, .. } = self;
+        for &first in changed.iter() {
+            let mut id = first;
+            groups[id].changed = false;
             loop {
-                let demand = self.divide(kernel, id);
-                let group = &mut self.groups[id];
+                let (group, demand) = divide(groups, news, kernel, id);
                 let before = std::mem::replace(&mut group.demand, demand);
                 let Some(parent) = group.spec.parent.filter(|_| demand != before) else { break };
-                self.groups[parent].child_demand += gauge_level(demand) - gauge_level(before);
+                groups[parent].child_demand += gauge_level(demand) - gauge_level(before);
                 id = parent;
             }
         }
-        self.changed.clear();
+        changed.clear();
     }
 
     #[inline]
@@ -340,77 +341,97 @@ impl<T: Copy> Sharing<T> {
         }
         group
     }
+}
 
-    /// Divides what a group may use among its members, and returns its demand.
-    #[inline(always)]
-    fn divide<E: Copy + From<Due>>(&mut self, kernel: &mut Kernel<E>, id: GroupId) -> f64 {
-        let group = &self.groups[id];
-        let besides_tasks = group.background + group.child_demand as f64 * 1e-9;
-        let wanted = group.classes.claims().fold(besides_tasks, |wanted, (_, demand)| wanted + demand);
-        let available = least(group.spec.cap, group.allowance);
-        let pace = if wanted <= available { f64::INFINITY } else { self.fair_pace(group, available) };
+type Groups<T> = IdVec<GroupId, Group<T>>;
 
-        let group = &mut self.groups[id];
-        let allowed = least(wanted, group.spec.cap);
-        let demand = allowed * group.spec.cost;
-        if let Some(tag) = group.spec.tag {
-            self.news.push_back(Usage { tag, wanted, allowed, used: least(wanted, available) });
-        }
-        if let Some(gauge) = group.spec.gauge {
-            let used = gauge_level(least(wanted, available));
-            if used != group.used {
-                kernel.stats.add(gauge, kernel.queue.now(), used - std::mem::replace(&mut group.used, used));
-            }
-        }
-        if group.account.is_some() {
-            group.set_pace_within_quota(kernel, id, pace, least(wanted, available));
-        } else {
-            group.set_pace(kernel, id, pace);
-        }
-        if group.rationing || (pace < f64::INFINITY && !group.children.is_empty()) {
-            self.ration(kernel, id, pace);
-        }
-        demand
+/// Divides what a group may use among its members, and returns it with its demand.
+#[inline(always)]
+fn divide<'a, T, E: Copy + From<Due>>(
+    groups: &'a mut Groups<T>,
+    news: &mut VecDeque<Usage>,
+    kernel: &mut Kernel<E>,
+    id: GroupId,
+) -> (&'a mut Group<T>, f64) {
+    let group = &groups[id];
+    let besides_tasks = group.background + group.child_demand as f64 * 1e-9;
+    let wanted = group.classes.claims().fold(besides_tasks, |wanted, (_, demand)| wanted + demand);
+    let available = least(group.spec.cap, group.allowance);
+    let pace = if wanted <= available { f64::INFINITY } else { fair_pace(groups, group, available) };
+    let rations = !group.children.is_empty() && (group.rationing || pace < f64::INFINITY);
+
+    let group = &mut groups[id];
+    let (allowed, used) = (least(wanted, group.spec.cap), least(wanted, available));
+    let demand = allowed * group.spec.cost;
+    if let Some(tag) = group.spec.tag {
+        news.push_back(Usage { tag, wanted, allowed, used });
     }
-
-    /// The rate for each unit of weight at which the members use up what is available.
-    #[inline(never)]
-    fn fair_pace(&self, group: &Group<T>, available: f64) -> f64 {
-        if group.children.is_empty() && group.classes.is_single() {
-            let weight = group.classes.claims().next().map(|(weight, _)| weight);
-            return weight.map_or(0.0, |weight| ((available - group.background) / weight).max(0.0));
-        }
-        let children = group.children.iter().map(|child| &self.groups[*child]);
-        let reserved: f64 = children.clone().map(|child| least(child.demand, child.spec.reserved)).sum();
-        let unreserved =
-            children.map(|child| (f64::from(child.spec.weight), (child.demand - child.spec.reserved).max(0.0)));
-        let claims = group.classes.claims().chain(unreserved);
-        let mut pace = 0.0;
-        // Each round satisfies the members that want no more than the pace, and spreads the rest over the others.
-        loop {
-            let start = (available - group.background - reserved, 0.0);
-            let (left, hungry) = claims.clone().fold(start, |(left, hungry), (weight, demand)| {
-                if demand <= weight * pace { (left - demand, hungry) } else { (left, hungry + weight) }
-            });
-            let next = left / hungry;
-            if hungry == 0.0 || next <= pace {
-                return pace;
-            }
-            pace = next;
-        }
+    if let Some(gauge) = group.spec.gauge
+        && used != group.used
+    {
+        let change = gauge_level(used) - gauge_level(std::mem::replace(&mut group.used, used));
+        kernel.stats.add(gauge, kernel.queue.now(), change);
     }
+    if group.account.is_some() {
+        group.set_pace_within_quota(kernel, id, pace, used);
+    } else {
+        group.set_pace(kernel, id, pace);
+    }
+    if rations {
+        ration(groups, news, kernel, id, pace);
+    }
+    (&mut groups[id], demand)
+}
 
-    #[inline(never)]
-    fn ration<E: Copy + From<Due>>(&mut self, kernel: &mut Kernel<E>, id: GroupId, pace: f64) {
-        self.groups[id].rationing = pace < f64::INFINITY;
-        for position in 0..self.groups[id].children.len() {
-            let child_id = self.groups[id].children[position];
-            let child = &mut self.groups[child_id];
-            let allowance = (child.spec.reserved + pace * f64::from(child.spec.weight)) / child.spec.cost;
-            let before = std::mem::replace(&mut child.allowance, allowance);
-            if allowance != before && least(allowance, before) < child.demand / child.spec.cost {
-                self.divide(kernel, child_id);
-            }
+/// The rate for each unit of weight at which the members use up what is available.
+#[inline(always)]
+fn fair_pace<T>(groups: &Groups<T>, group: &Group<T>, available: f64) -> f64 {
+    if group.children.is_empty() && group.classes.is_single() {
+        let weight = group.classes.claims().next().map(|(weight, _)| weight);
+        return weight.map_or(0.0, |weight| ((available - group.background) / weight).max(0.0));
+    }
+    fill(groups, group, available)
+}
+
+/// As [`fair_pace`], for members that differ.
+#[inline(never)]
+fn fill<T>(groups: &Groups<T>, group: &Group<T>, available: f64) -> f64 {
+    let children = group.children.iter().map(|child| &groups[*child]);
+    let reserved: f64 = children.clone().map(|child| least(child.demand, child.spec.reserved)).sum();
+    let unreserved =
+        children.map(|child| (f64::from(child.spec.weight), (child.demand - child.spec.reserved).max(0.0)));
+    let claims = group.classes.claims().chain(unreserved);
+    let mut pace = 0.0;
+    // Each round satisfies the members that want no more than the pace, and spreads the rest over the others.
+    loop {
+        let start = (available - group.background - reserved, 0.0);
+        let (left, hungry) = claims.clone().fold(start, |(left, hungry), (weight, demand)| {
+            if demand <= weight * pace { (left - demand, hungry) } else { (left, hungry + weight) }
+        });
+        let next = left / hungry;
+        if hungry == 0.0 || next <= pace {
+            return pace;
+        }
+        pace = next;
+    }
+}
+
+#[inline(never)]
+fn ration<T, E: Copy + From<Due>>(
+    groups: &mut Groups<T>,
+    news: &mut VecDeque<Usage>,
+    kernel: &mut Kernel<E>,
+    id: GroupId,
+    pace: f64,
+) {
+    groups[id].rationing = pace < f64::INFINITY;
+    for position in 0..groups[id].children.len() {
+        let child_id = groups[id].children[position];
+        let child = &mut groups[child_id];
+        let allowance = (child.spec.reserved + pace * f64::from(child.spec.weight)) / child.spec.cost;
+        let before = std::mem::replace(&mut child.allowance, allowance);
+        if allowance != before && least(allowance, before) < child.demand / child.spec.cost {
+            divide(groups, news, kernel, child_id);
         }
     }
 }
@@ -429,9 +450,9 @@ impl<T> Group<T> {
         let now = kernel.now();
         let soonest = self.pace_classes(now, pace);
         if soonest < f64::INFINITY {
-            kernel.queue.set(&mut self.timer, now + Duration::from_nanos_f64(soonest), Due(id));
+            kernel.queue.set_alarm(&mut self.alarm, now + Duration::from_nanos_f64(soonest), Due(id));
         } else {
-            kernel.queue.cancel(&mut self.timer);
+            kernel.queue.switch_off(&mut self.alarm);
         }
     }
 
@@ -451,16 +472,16 @@ impl<T> Group<T> {
             (next, self.next_class) = (turn, QUOTA);
         }
         if next < Time::NEVER {
-            kernel.queue.set(&mut self.timer, next, Due(id));
+            kernel.queue.set_alarm(&mut self.alarm, next, Due(id));
         } else {
-            kernel.queue.cancel(&mut self.timer);
+            kernel.queue.switch_off(&mut self.alarm);
         }
     }
 
     /// Stops the group because its quota is spent, or lets it go because a period has begun.
     #[cold]
     fn stop_or_go(&mut self) -> &Quota<T> {
-        let account = self.account.as_mut().expect("a timer is for a task or for a quota");
+        let account = self.account.as_mut().expect("an alarm is for a task or for a quota");
         match account.held_cap.take() {
             Some(cap) => self.spec.cap = cap,
             None => account.held_cap = Some(std::mem::take(&mut self.spec.cap)),
