@@ -2,12 +2,12 @@
 
 use sim_core::{Duration, Time, TokenBucket};
 
-use super::frame::{Answer, Errand, Frame, Role, State};
+use super::frame::{Errand, Frame, Role, State};
 use super::replicas::Life;
 use super::rotation::Door;
 use super::{EndpointId, Event, FrameId, Hosting, ReplicaId, Services, lobby, report};
-use crate::billing::Use;
-use crate::monitor::Cause;
+use crate::billing::{PayerId, Use};
+use crate::monitor::{Cause, Failure};
 use crate::world::World;
 
 /// What protects a service from too many requests.
@@ -29,20 +29,21 @@ pub(super) fn admit(world: &mut World, id: EndpointId, door: Option<Door>, erran
     let door = door.inspect_err(|cause| report::note_rejection(world, id, errand.mark, *cause))?;
     let World { services: Services { services, endpoints, .. }, kernel, .. } = world;
     let (endpoint, now) = (&endpoints[id], kernel.now());
-    kernel.stats.count(endpoint.outcomes.arrived, 1);
-    kernel.stats.add(services[endpoint.service].in_flight, now, 1);
+    let (arrived, in_flight) = (endpoint.outcomes.arrived, services[endpoint.service].in_flight);
+    let deadline = endpoint.timeout.map_or(errand.expires, |timeout| errand.expires.min(now + timeout));
+    let program = endpoint.program.clone();
+    kernel.stats.count(arrived, 1);
+    kernel.stats.add(in_flight, now, 1);
     let role = match door {
         Door::Replica(replica) => Role::Request(replica, id),
         Door::Lobby(rotation) => Role::Lobby(rotation, id),
     };
-    let deadline = endpoint.timeout.map_or(errand.expires, |timeout| errand.expires.min(now + timeout));
-    let frame = Frame::new(now, role, errand, endpoint.program.clone());
-    let frame = world.services.add_frame(frame);
+    let frame = world.services.add_frame(|| Frame::new(now, role, errand, program));
     if deadline < Time::NEVER {
         world.kernel.queue.set(&mut world.services.frames[frame].deadline, deadline.max(now), Event::Deadline(frame));
     }
     match door {
-        Door::Replica(replica) => enter(world, frame, (replica, id), Duration::ZERO),
+        Door::Replica(replica) => enter(world, (frame, errand.payer), (replica, id), Duration::ZERO),
         Door::Lobby(rotation) => lobby::enter(world, frame, rotation, id),
     }
     Ok(frame)
@@ -73,8 +74,9 @@ fn screen(world: &mut World, id: EndpointId, door: Option<Door>) -> Result<Door,
     if waiting.is_some_and(|waiting| waiting >= service.queue) {
         return Err(Cause::QueueFull);
     }
-    let limit = run.max_in_flight;
-    if kernel.stats.level(service.in_flight) >= limit.into() || frames.len() >= 4 * limit as usize {
+    // Every request in flight has a frame.
+    let (all, limit) = (frames.len(), run.max_in_flight as usize);
+    if all >= limit && (all >= 4 * limit || kernel.stats.level(service.in_flight) >= limit as i64) {
         return Err(Cause::Overload);
     }
     Ok(door)
@@ -82,17 +84,22 @@ fn screen(world: &mut World, id: EndpointId, door: Option<Door>) -> Result<Door,
 
 /// Brings a request to its replica, after it has `waited` for one.
 #[inline(always)]
-pub(super) fn enter(world: &mut World, frame: FrameId, (id, endpoint): (ReplicaId, EndpointId), waited: Duration) {
-    world.services.enroll(id, frame);
+pub(super) fn enter(
+    world: &mut World,
+    (frame, payer): (FrameId, PayerId),
+    (id, endpoint): (ReplicaId, EndpointId),
+    waited: Duration,
+) {
     let World { services: Services { services, replicas, rotations, frames, ready, .. }, kernel, ledger, .. } = world;
     let replica = &mut replicas[id];
+    replica.enroll(frame, frames);
     replica.requests += 1;
     replica.change_load(rotations, 1);
-    replica.charge(ledger, frames[frame].errand.payer, Use { work: 0.0, visits: 1 });
+    replica.charge(ledger, payer, Use { work: 0.0, visits: 1 });
     let is_followed = replica.is_followed;
     if replica.workers.take_or_wait(frame) {
         kernel.stats.record(services[replica.service].wait, waited);
-        ready.push_back(frame);
+        ready.push(frame);
     } else {
         wait(world, frame, endpoint);
     }
@@ -129,18 +136,19 @@ pub(super) fn wait(world: &mut World, frame: FrameId, endpoint: EndpointId) {
 
 /// Records how a request ended.
 #[inline(always)]
-pub(super) fn record(world: &mut World, id: EndpointId, outcome: &Answer) {
+pub(super) fn record(world: &mut World, id: EndpointId, latency: Duration, failure: Option<Failure>) {
     let World { services: Services { services, endpoints, .. }, kernel, .. } = world;
-    endpoints[id].outcomes.end(&mut kernel.stats, outcome.latency, outcome.failure);
-    kernel.stats.add(services[endpoints[id].service].in_flight, kernel.queue.now(), -1);
-    if let Some(failure) = outcome.failure {
+    let endpoint = &endpoints[id];
+    kernel.stats.add(services[endpoint.service].in_flight, kernel.queue.now(), -1);
+    endpoint.outcomes.end(&mut kernel.stats, latency, failure);
+    if let Some(failure) = failure {
         report::note_failure(world, id, failure);
     }
 }
 
-/// Takes a request off its replica, and gives its worker to the next.
+/// Takes a request off its replica, and gives its worker to the next. It has a `latency` if it completed.
 #[inline(always)]
-pub(super) fn leave(world: &mut World, id: ReplicaId, has_worker: bool, outcome: &Answer) {
+pub(super) fn leave(world: &mut World, id: ReplicaId, has_worker: bool, latency: Option<Duration>) {
     let World { services: Services { services, replicas, rotations, frames, ready, trails, .. }, kernel, .. } = world;
     let (replica, now) = (&mut replicas[id], kernel.now());
     let service = &services[replica.service];
@@ -154,11 +162,11 @@ pub(super) fn leave(world: &mut World, id: ReplicaId, has_worker: bool, outcome:
         frame.leave_state(now, trails);
         kernel.stats.record(service.wait, now - frame.arrived);
         kernel.stats.add(service.queued, now, -1);
-        ready.push_back(next);
+        ready.push(next);
     }
     if replica.is_followed {
-        if let Some(latency) = replica.site_latency.filter(|_| outcome.failure.is_none()) {
-            kernel.stats.record(latency, outcome.latency);
+        if let Some((histogram, latency)) = replica.site_latency.zip(latency) {
+            kernel.stats.record(histogram, latency);
         }
         lobby::serve_from(world, id);
         tell_function(world, id);

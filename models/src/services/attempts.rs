@@ -200,7 +200,7 @@ fn settle(world: &mut World, id: FrameId, answer: &Answer) {
     frame.spent.add(Delay::Queue, queued);
     frame.spent.add(Delay::Retry, now - frame.arrived - queued - answer.latency);
     (frame.state, frame.since, attempts[id].outcome) = (State::Ready, now, Some(answer.failure));
-    ready.push_back(id);
+    ready.push(id);
 }
 
 /// Frees what a frame that is about to end holds.
@@ -217,7 +217,7 @@ pub(super) fn tidy(world: &mut World, id: FrameId) {
             if let Some(next) = seats.pass_on(|frame| attempts.contains_key(frame)) {
                 frames[next].leave_state(world.kernel.now(), trails);
                 attempts[next].connection = Connection::Held;
-                ready.push_back(next);
+                ready.push(next);
             }
         }
     }

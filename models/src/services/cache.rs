@@ -56,7 +56,14 @@ impl Services {
     /// Draws what a request to `endpoint` is about, unless that is settled or makes no difference.
     #[inline(always)]
     pub(super) fn give_key(&mut self, endpoint: EndpointId, errand: &mut Errand) {
-        if let Some(keys) = &mut self.services[self.endpoints[endpoint].service].keys
+        self.services[self.endpoints[endpoint].service].give_key(errand);
+    }
+}
+
+impl super::ServiceState {
+    #[inline(always)]
+    pub(super) fn give_key(&mut self, errand: &mut Errand) {
+        if let Some(keys) = &mut self.keys
             && errand.key == Errand::NO_KEY
         {
             errand.key = keys.draw();

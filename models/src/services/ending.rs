@@ -1,9 +1,10 @@
 //! How frames end, whether they complete, fail, time out or are given up on.
 
+use sim_core::Duration;
 use slotmap::Key as _;
 
-use super::engine::release_thread;
-use super::frame::{Answer, Caller, FrameId, Role, State};
+use super::engine::pass_thread_on;
+use super::frame::{Answer, Caller, Errand, Frame, FrameId, Role, State};
 use super::{Event, Services, admission, attempts, lobby, replicas, trails};
 use crate::billing::Use;
 use crate::monitor::Failure;
@@ -35,7 +36,7 @@ pub(super) fn abort(world: &mut World, id: FrameId, failure: Option<Failure>) {
         (State::Computing { task, .. }, Some(replica)) => {
             let work = -world.sharing.cancel(now, task);
             replicas[replica].charge(&mut world.ledger, payer, Use { work, visits: 0 });
-            release_thread(world, replica);
+            pass_thread_on(world, replica);
         }
         _ => {}
     }
@@ -54,52 +55,63 @@ pub(super) fn lose_patience(world: &mut World, id: FrameId) {
 
 #[inline(always)]
 fn conclude(world: &mut World, id: FrameId, failure: Option<Failure>, has_worker: bool) {
-    let caller = detach(world, id);
-    let mut frame = world.services.frames.remove(id).expect("a frame ends once");
-    world.kernel.queue.cancel(&mut frame.deadline);
-    let outcome = Answer { latency: world.kernel.now() - frame.arrived, failure, spent: frame.spent };
-    if let Some(mark) = frame.errand.mark {
-        trails::end(world, mark, frame.role, (failure, frame.spent));
+    let (frame, queue) = (&mut world.services.frames[id], &mut world.kernel.queue);
+    queue.cancel(&mut frame.patience);
+    queue.cancel(&mut frame.deadline);
+    let Frame { role, caller, arrived, spent, errand: Errand { mark, .. }, .. } = *frame;
+    let outcome = Answer { latency: queue.now() - arrived, failure, spent };
+    if let Caller::Frame(parent) = caller {
+        unlink(world, id, parent);
     }
-    if let Some(endpoint) = frame.role.endpoint() {
-        admission::record(world, endpoint, &outcome);
+    world.services.frames.remove(id);
+    if let Some(mark) = mark {
+        trails::end(world, mark, role, (failure, outcome.spent));
     }
-    match frame.role {
-        Role::Request(replica, _) => admission::leave(world, replica, has_worker, &outcome),
-        Role::Lobby(rotation, endpoint) => lobby::leave(world, rotation, endpoint),
-        Role::Block(_) | Role::Attempts(_) | Role::Operation(_) | Role::Trip => {}
-    }
-    if let Some(replica) = frame.role.replica() {
-        world.services.replicas[replica].frames -= 1;
-        replicas::stop_if_done(world, replica);
+    match role {
+        Role::Request(replica, endpoint) => {
+            admission::record(world, endpoint, outcome.latency, failure);
+            admission::leave(world, replica, has_worker, failure.is_none().then_some(outcome.latency));
+            replicas::drop_frame(world, replica);
+        }
+        _ => conclude_without_worker(world, role, outcome.latency, failure),
     }
     answer(world, caller, &outcome);
 }
 
-/// Takes a frame off its caller's list, and returns the caller.
-#[inline(always)]
-fn detach(world: &mut World, id: FrameId) -> Caller {
-    let frames = &mut world.services.frames;
-    let frame = &mut frames[id];
-    world.kernel.queue.cancel(&mut frame.patience);
-    let (caller, previous, next) = (std::mem::replace(&mut frame.caller, Caller::Nobody), frame.previous, frame.next);
-    if let Caller::Frame(parent) = caller {
-        if let Some(next) = frames.get_mut(next) {
-            next.previous = previous;
-        }
-        if let Some(previous) = frames.get_mut(previous) {
-            previous.next = next;
-        } else if let State::Calling { first, .. } = &mut frames[parent].state {
-            *first = next;
-        }
+#[inline(never)]
+fn conclude_without_worker(world: &mut World, role: Role, latency: Duration, failure: Option<Failure>) {
+    if let Some(endpoint) = role.endpoint() {
+        admission::record(world, endpoint, latency, failure);
     }
-    caller
+    if let Role::Lobby(rotation, endpoint) = role {
+        lobby::leave(world, rotation, endpoint);
+    }
+    role.replica().inspect(|replica| replicas::drop_frame(world, *replica));
+}
+
+/// Takes a frame off the list of those that its parent waits for.
+fn unlink(world: &mut World, id: FrameId, parent: FrameId) {
+    let frames = &mut world.services.frames;
+    let Frame { previous, next, .. } = frames[id];
+    if let Some(next) = frames.get_mut(next) {
+        next.previous = previous;
+    }
+    if let Some(previous) = frames.get_mut(previous) {
+        previous.next = next;
+    } else if let State::Calling { first, .. } = &mut frames[parent].state {
+        *first = next;
+    }
 }
 
 /// Stops waiting for a frame, and returns who was. The caller's own work stops too, but another service goes on
 /// working unless it is set not to.
 fn abandon(world: &mut World, id: FrameId) -> Caller {
-    let caller = detach(world, id);
+    let frame = &mut world.services.frames[id];
+    world.kernel.queue.cancel(&mut frame.patience);
+    let caller = std::mem::replace(&mut frame.caller, Caller::Nobody);
+    if let Caller::Frame(parent) = caller {
+        unlink(world, id, parent);
+    }
     if let Some(mark) = world.services.frames[id].errand.mark {
         trails::abandon(world, mark);
     }
@@ -144,6 +156,7 @@ fn answer(world: &mut World, caller: Caller, outcome: &Answer) {
     }
 }
 
+#[inline(never)]
 fn answer_frame(world: &mut World, id: FrameId, outcome: &Answer) {
     if let Role::Attempts(_) = world.services.frames[id].role {
         return attempts::answered(world, id, outcome);
@@ -161,5 +174,5 @@ fn answer_frame(world: &mut World, id: FrameId, outcome: &Answer) {
         world.services.trips[id].failure = outcome.failure;
     }
     (frame.state, frame.since) = (state, world.kernel.now());
-    world.services.ready.push_back(id);
+    world.services.ready.push(id);
 }

@@ -3,16 +3,19 @@
 //! A frame that can go on is put in a line, not run on the spot. So nothing recurses, however long a chain of calls
 //! or of waiting requests, and no frame changes while another is halfway through a step.
 
-use sim_core::{Duration, Kernel, TaskSpec, Time, Timer};
+use sim_core::stats::GaugeId;
+use sim_core::{Duration, Kernel, Sharing, TaskSpec, Time, Timer};
 use slotmap::Key as _;
 
 use super::admission::admit;
 use super::ending::{abandon_children, abort, end, lose_patience};
 use super::frame::{Answer, Caller, Errand, Frame, FrameId, Given, Role, State};
 use super::program::{Action, Branch, Fork};
-use super::replicas::{self, Life};
+use super::replicas::{self, Life, Replica};
+use super::seats::Seats;
 use super::{Event, ReplicaId, Services, Target, attempts, cache, managed, trails, trips};
-use crate::billing::{PayerId, Use};
+use crate::billing::{Ledger, PayerId, Use};
+use crate::compute::Compute;
 use crate::model::Signal;
 use crate::monitor::{Cause, Failure};
 use crate::storage::{self, Requester};
@@ -37,7 +40,9 @@ pub(crate) fn request(
         Ok(id) => {
             world.services.frames[id].caller = Caller::Client(client);
             set_patience(world, id, patience);
-            drive(world, None);
+            if !world.services.ready.is_empty() {
+                drive(world, None);
+            }
         }
         Err(cause) => {
             trails::refuse(world, mark, cause);
@@ -49,9 +54,11 @@ pub(crate) fn request(
 #[inline(always)]
 pub(crate) fn work_done(world: &mut World, id: FrameId) {
     let frame = &mut world.services.frames[id];
-    frame.leave_state(world.kernel.now(), &mut world.services.trails);
-    let replica = frame.replica();
-    release_thread(world, replica);
+    if let State::Computing { has_thread: true, .. } = frame.leave_state(world.kernel.now(), &mut world.services.trails)
+    {
+        let replica = frame.replica();
+        pass_thread_on(world, replica);
+    }
     drive(world, Some(id));
 }
 
@@ -108,12 +115,14 @@ fn interrupt(world: &mut World, event: Event) {
 }
 
 /// Advances `first`, and then whatever is ready, unless that is already being done further up.
-pub(super) fn drive(world: &mut World, mut first: Option<FrameId>) {
+pub(super) fn drive(world: &mut World, first: Option<FrameId>) {
     if std::mem::replace(&mut world.services.is_driving, true) {
-        return world.services.ready.extend(first);
+        return first.into_iter().for_each(|id| world.services.ready.push(id));
     }
-    while let Some(id) = first.take().or_else(|| world.services.ready.pop_front()) {
+    let mut next = first.or_else(|| world.services.ready.pop());
+    while let Some(id) = next {
         advance(world, id);
+        next = world.services.ready.pop();
     }
     (world.services.is_driving, world.services.branches_this_event) = (false, 0);
 }
@@ -142,9 +151,10 @@ pub(super) fn call(
 ) -> Result<FrameId, Cause> {
     match target {
         Target::Direct(endpoint) => {
-            world.services.give_key(endpoint, &mut errand);
             let Services { services, endpoints, rotations, .. } = &mut world.services;
-            let door = rotations[services[endpoints[endpoint].service].rotation].door(errand.key);
+            let service = &mut services[endpoints[endpoint].service];
+            service.give_key(&mut errand);
+            let door = rotations[service.rotation].door(errand.key);
             admit(world, endpoint, door, errand)
         }
         Target::Remote(call) => trips::begin(world, call, from, errand),
@@ -165,15 +175,11 @@ pub(super) fn set_patience(world: &mut World, id: FrameId, patience: Option<Dura
 #[inline(always)]
 fn advance(world: &mut World, id: FrameId) {
     loop {
-        let Services { frames, steps, replicas, .. } = &mut world.services;
+        let World { services: Services { frames, steps, replicas, .. }, kernel, sharing, ledger, compute, .. } = world;
         // A block may have been stopped while it stood in line.
         let Some(frame) = frames.get_mut(id) else { return };
-        let replica = match frame.role {
-            Role::Request(replica, _) | Role::Block(replica) => replica,
-            Role::Attempts(_) => return attempts::advance(world, id),
-            Role::Operation(endpoint) => return managed::advance(world, id, endpoint),
-            Role::Trip => return trips::advance(world, id),
-            Role::Lobby(..) => unreachable!("a request in a lobby is not ready"),
+        let (Role::Request(replica_id, _) | Role::Block(replica_id)) = frame.role else {
+            return advance_without_steps(world, id);
         };
         if let State::Failing(cause) = frame.state {
             return abort(world, id, Some(Failure::failed(cause)));
@@ -183,52 +189,72 @@ fn advance(world: &mut World, id: FrameId) {
             frame.repeats = steps[step as usize].repetition.times();
         }
         frame.repeats -= 1;
-        match &mut steps[frame.program.start as usize - 1].action {
-            Action::Compute(work) => {
-                let work = frame.errand.given.take_nanos().unwrap_or_else(|| work.amount()) * replicas[replica].drag;
-                if replicas[replica].threads.is_none() || take_thread(world, replica, id) {
-                    return compute(world, id, replica, work);
-                }
-                world.services.frames[id].state = State::AwaitingThread { work };
-                return;
+        let Action::Compute(work) = &mut steps[frame.program.start as usize - 1].action else {
+            if take_other_step(world, id, replica_id) { continue } else { return }
+        };
+        let replica = &mut replicas[replica_id];
+        let work = frame.errand.given.take_nanos().unwrap_or_else(|| work.amount()) * replica.drag;
+        let may_start = replica.threads.as_deref_mut().is_none_or(|threads| take_thread(kernel, threads, id));
+        return if may_start {
+            start_computing((kernel.now(), sharing, ledger, compute), (id, frame), replica, work)
+        } else {
+            frame.state = State::AwaitingThread { work }
+        };
+    }
+}
+
+#[inline(never)]
+fn advance_without_steps(world: &mut World, id: FrameId) {
+    match world.services.frames[id].role {
+        Role::Attempts(_) => attempts::advance(world, id),
+        Role::Operation(endpoint) => managed::advance(world, id, endpoint),
+        Role::Trip => trips::advance(world, id),
+        Role::Lobby(..) | Role::Request(..) | Role::Block(_) => unreachable!("it is not ready, or has steps"),
+    }
+}
+
+/// Takes the step that a frame is at, which is not to compute, and says whether the frame can go on at once.
+#[inline(never)]
+fn take_other_step(world: &mut World, id: FrameId, replica: ReplicaId) -> bool {
+    let Services { frames, steps, replicas, .. } = &mut world.services;
+    let (frame, now) = (&mut frames[id], world.kernel.now());
+    let key = frame.errand.key;
+    match &mut steps[frame.program.start as usize - 1].action {
+        Action::Compute(_) => unreachable!("the step is of another kind"),
+        Action::Wait(time) => wait(&mut world.kernel, (id, frame), time.duration()),
+        Action::Replay => {
+            let time = Duration::from_nanos_f64(frame.errand.given.take_nanos().unwrap_or(0.0));
+            wait(&mut world.kernel, (id, frame), time);
+        }
+        &mut Action::Access(access) => {
+            let from = replicas[replica].end(&world.compute);
+            let operation = storage::begin(world, access, Requester::Frame(id), from, Some(replica));
+            world.services.frames[id].state = State::Accessing(operation);
+        }
+        Action::Fork(_) => return fork(world, id),
+        Action::Limit(longest) => {
+            let deadline = frame.errand.expires.min(now + *longest).max(now);
+            world.kernel.queue.set(&mut frame.deadline, deadline, Event::Deadline(id));
+            return true;
+        }
+        Action::LookUp => {
+            if !cache::look_up(world, replica, key) {
+                return true;
             }
-            Action::Wait(time) => return wait(&mut world.kernel, (id, frame), time.duration()),
-            Action::Replay => {
-                let time = Duration::from_nanos_f64(frame.errand.given.take_nanos().unwrap_or(0.0));
-                return wait(&mut world.kernel, (id, frame), time);
+            end(world, id, None);
+        }
+        Action::Store => {
+            cache::store(world, replica, key);
+            return true;
+        }
+        Action::Fail(chance, stream) => {
+            if stream.chance(*chance) {
+                frame.state = State::Failing(Cause::Fault);
             }
-            Action::Limit(longest) => {
-                let deadline = frame.errand.expires.min(world.kernel.now() + *longest).max(world.kernel.now());
-                world.kernel.queue.set(&mut frame.deadline, deadline, Event::Deadline(id));
-            }
-            Action::Fork(_) => {
-                if !fork(world, id) {
-                    return;
-                }
-            }
-            &mut Action::Access(access) => {
-                let from = replicas[replica].end(&world.compute);
-                let operation = storage::begin(world, access, Requester::Frame(id), from, Some(replica));
-                world.services.frames[id].state = State::Accessing(operation);
-                return;
-            }
-            Action::LookUp => {
-                let key = frame.errand.key;
-                if cache::look_up(world, replica, key) {
-                    return end(world, id, None);
-                }
-            }
-            Action::Store => {
-                let key = frame.errand.key;
-                cache::store(world, replica, key);
-            }
-            Action::Fail(chance, stream) => {
-                if stream.chance(*chance) {
-                    frame.state = State::Failing(Cause::Fault);
-                }
-            }
+            return true;
         }
     }
+    false
 }
 
 #[inline(always)]
@@ -240,40 +266,39 @@ fn wait(kernel: &mut Kernel<crate::world::Event>, (id, frame): (FrameId, &mut Fr
 
 /// Starts a frame computing, on a thread that it has been given.
 #[inline(always)]
-fn compute(world: &mut World, id: FrameId, replica: ReplicaId, work: f64) {
-    let frame = &mut world.services.frames[id];
-    let replica = &mut world.services.replicas[replica];
-    replica.charge(&mut world.ledger, frame.errand.payer, Use { work, visits: 0 });
-    let speed = replica.vm.map_or(replica.speed, |vm| world.compute.vms[vm].speed);
-    let spec = TaskSpec { cap: speed, ..TaskSpec::new(work) };
-    let task = world.sharing.start(world.kernel.now(), replica.cpu, spec, Waiter::Frame(id));
-    frame.state = State::Computing { task, alone: Duration::from_nanos_f64(work / speed) };
+fn start_computing(
+    (now, sharing, ledger, compute): (Time, &mut Sharing<Waiter>, &mut Ledger, &Compute),
+    (id, frame): (FrameId, &mut Frame),
+    replica: &mut Replica,
+    work: f64,
+) {
+    replica.charge(ledger, frame.errand.payer, Use { work, visits: 0 });
+    let speed = replica.vm.map_or(replica.speed, |vm| compute.vms[vm].speed);
+    let task = sharing.start(now, replica.cpu, TaskSpec { cap: speed, ..TaskSpec::new(work) }, Waiter::Frame(id));
+    let (alone, has_thread) = (Duration::from_nanos_f64(work / speed), replica.threads.is_some());
+    frame.state = State::Computing { task, alone, has_thread };
 }
 
 /// Takes one of a replica's limited threads and returns true, or joins the line for one.
 #[inline(never)]
-fn take_thread(world: &mut World, replica: ReplicaId, id: FrameId) -> bool {
-    let Some((threads, busy)) = world.services.replicas[replica].threads.as_deref_mut() else { return true };
+fn take_thread(kernel: &mut Kernel<crate::world::Event>, (threads, busy): &mut (Seats, GaugeId), id: FrameId) -> bool {
     let is_taken = threads.take_or_wait(id);
-    world.kernel.stats.add(*busy, world.kernel.queue.now(), is_taken.into());
+    kernel.stats.add(*busy, kernel.queue.now(), is_taken.into());
     is_taken
 }
 
-#[inline(always)]
-pub(super) fn release_thread(world: &mut World, replica: ReplicaId) {
-    if world.services.replicas[replica].threads.is_some() {
-        pass_thread_on(world, replica);
-    }
-}
-
+/// Gives up a thread of a replica, if its threads are limited.
 #[inline(never)]
-fn pass_thread_on(world: &mut World, replica: ReplicaId) {
-    let (Services { frames, replicas, trails, .. }, now) = (&mut world.services, world.kernel.now());
-    let Some((threads, busy)) = replicas[replica].threads.as_deref_mut() else { return };
-    match threads.pass_on(|frame| frames.contains_key(frame)).map(|next| (next, frames[next].leave_state(now, trails)))
-    {
-        Some((next, State::AwaitingThread { work })) => compute(world, next, replica, work),
-        _ => world.kernel.stats.add(*busy, now, -1),
+pub(super) fn pass_thread_on(world: &mut World, replica: ReplicaId) {
+    let World { services: Services { frames, replicas, trails, .. }, kernel, sharing, ledger, compute, .. } = world;
+    let (replica, now) = (&mut replicas[replica], kernel.now());
+    let Some((threads, busy)) = replica.threads.as_deref_mut() else { return };
+    let next = threads.pass_on(|frame| frames.contains_key(frame));
+    match next.map(|next| (next, frames[next].leave_state(now, trails))) {
+        Some((next, State::AwaitingThread { work })) => {
+            start_computing((now, sharing, ledger, compute), (next, &mut frames[next]), replica, work);
+        }
+        _ => kernel.stats.add(*busy, now, -1),
     }
 }
 
@@ -287,7 +312,6 @@ impl Services {
 }
 
 /// Starts the branches of the step that a frame is at, and says whether the frame can go on at once.
-#[inline(never)]
 fn fork(world: &mut World, id: FrameId) -> bool {
     let frame = &world.services.frames[id];
     let (replica, errand, step) = (frame.replica(), frame.errand, frame.program.start - 1);
@@ -373,8 +397,8 @@ pub(super) fn start_frame(world: &mut World, frame: Frame) -> Result<FrameId, Ca
     if services.frames.len() >= 4 * world.run.max_in_flight as usize {
         return Err(Cause::Overload);
     }
-    let id = services.add_frame(frame);
-    replica.inspect(|replica| services.enroll(*replica, id));
-    services.ready.push_back(id);
+    let id = services.add_frame(|| frame);
+    replica.inspect(|replica| services.replicas[*replica].enroll(id, &services.frames));
+    services.ready.push(id);
     Ok(id)
 }

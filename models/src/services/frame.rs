@@ -146,6 +146,8 @@ pub(super) enum State {
     Computing {
         task: Task,
         alone: Duration,
+        /// Whether it holds one of a limited number.
+        has_thread: bool,
     },
     Waiting(Timer),
     Accessing(OperationId),

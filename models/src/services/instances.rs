@@ -43,7 +43,7 @@ pub(crate) fn open_instance(world: &mut World, id: ReplicaId, is_listed: bool) {
         frame.spent.recount(Delay::Queue, Delay::Instance);
         world.kernel.stats.record(service.wait, now - frame.arrived);
         world.kernel.stats.add(service.queued, now, -1);
-        ready.push_back(next);
+        ready.push(next);
     }
     set_listed(world, id, is_listed);
 }

@@ -71,8 +71,8 @@ fn seat(world: &mut World, id: FrameId, replica: ReplicaId) {
     if let Life::Dead(cause) = replicas[replica].life {
         frame.state = State::Failing(cause);
     }
-    let waited = now - frame.arrived;
-    admission::enter(world, id, (replica, endpoint), waited);
+    let (waited, payer) = (now - frame.arrived, frame.errand.payer);
+    admission::enter(world, (id, payer), (replica, endpoint), waited);
 }
 
 /// Takes a request that has ended out of the line.

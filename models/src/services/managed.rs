@@ -115,7 +115,7 @@ pub(super) fn begin(
         kernel.queue.set(&mut services.frames[frame].deadline, errand.expires.max(now), Event::Deadline(frame));
     }
     if delay > Duration::ZERO {
-        services.ready.pop_back();
+        services.ready.take_back();
         let mut timer = Timer::default();
         kernel.queue.set(&mut timer, now + delay, Event::Waited(frame));
         services.frames[frame].state = State::Waiting(timer);

@@ -17,6 +17,7 @@ mod lobby;
 mod managed;
 mod policy;
 mod program;
+mod ready;
 mod replicas;
 mod report;
 mod resilience;
@@ -29,7 +30,7 @@ mod tests;
 mod trails;
 mod trips;
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use calls::{CallPlan, EdgeCache, Target, target};
 pub(crate) use engine::{carried, operated, request, work_done};
@@ -118,7 +119,7 @@ pub(crate) struct Services {
     /// The sites that the call in hand could go to.
     destinations: Vec<routers::Destination>,
     /// Frames that can go on. It is empty between events.
-    ready: VecDeque<FrameId>,
+    ready: ready::Ready,
     branches_this_event: u64,
     pub trails: trails::Trails,
 }

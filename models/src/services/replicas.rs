@@ -2,10 +2,12 @@
 
 use sim_core::stats::{GaugeId, HistogramId};
 use sim_core::{Duration, GroupId, Id, IdVec, Time, Timer};
+use slotmap::SlotMap;
 
 use super::balancers::Interest;
 use super::cache::Entries;
 use super::ending::abort;
+use super::frame::Frame;
 use super::rotation::Rotation;
 use super::seats::Seats;
 use super::{Event, FrameId, Hosting, ReplicaId, RotationId, ServiceId, Services, engine, lobby};
@@ -30,6 +32,8 @@ pub(super) struct Replica {
     pub vm_number: u32,
     /// What it has done there, since that was last given to the ledger.
     used: Use,
+    /// What it has done besides, for the latest payer.
+    tab: (PayerId, Use),
     /// Of a core, if it has no VM.
     pub speed: f64,
     pub cpu: GroupId,
@@ -104,34 +108,50 @@ impl Replica {
     /// Records work that it does on its pool, for the payer and for its service.
     #[inline(always)]
     pub fn charge(&mut self, ledger: &mut Ledger, payer: PayerId, more: Use) {
-        if let Some(pool) = self.pool {
-            for used in [ledger.use_of(payer, pool), &mut self.used] {
-                (used.work, used.visits) = (used.work + more.work, used.visits + more.visits);
-            }
+        if payer != self.tab.0 {
+            self.close_tab(ledger);
+            self.tab.0 = payer;
+        }
+        self.tab.1 += more;
+    }
+
+    #[inline(never)]
+    fn close_tab(&mut self, ledger: &mut Ledger) {
+        let (payer, used) = (self.tab.0, std::mem::take(&mut self.tab.1));
+        if let Some(pool) = self.pool.filter(|_| used.visits > 0 || used.work != 0.0) {
+            *ledger.use_of(payer, pool) += used;
+            self.used += used;
         }
     }
 
-    /// Adds what it has done to the account of its service, which is at `path`.
+    /// Adds what it has done to the accounts of its payers and of its service, which is at `path`.
     pub fn settle(&mut self, ledger: &mut Ledger, path: &str) {
+        self.close_tab(ledger);
         let used = std::mem::take(&mut self.used);
         self.pool.inspect(|pool| ledger.serve(path, *pool, used));
     }
-}
 
-impl Services {
-    /// Counts a frame among those that run at a replica.
+    /// Counts a frame among those that run here.
     #[inline(always)]
-    pub(super) fn enroll(&mut self, id: ReplicaId, frame: FrameId) {
-        let replica = &mut self.replicas[id];
-        replica.frames += 1;
-        if let Some(roster) = &mut replica.roster {
-            if roster.len() > 2 * replica.frames as usize + 8 {
-                roster.retain(|frame| self.frames.contains_key(*frame));
+    pub fn enroll(&mut self, frame: FrameId, all: &SlotMap<FrameId, Frame>) {
+        self.frames += 1;
+        if let Some(roster) = &mut self.roster {
+            if roster.len() > 2 * self.frames as usize + 8 {
+                roster.retain(|frame| all.contains_key(*frame));
             }
             roster.push(frame);
         }
     }
+}
 
+impl std::ops::AddAssign for Use {
+    #[inline(always)]
+    fn add_assign(&mut self, more: Use) {
+        (self.work, self.visits) = (self.work + more.work, self.visits + more.visits);
+    }
+}
+
+impl Services {
     fn keep_rosters(&mut self) {
         if !std::mem::replace(&mut self.keeps_rosters, true) {
             self.replicas.iter_mut().for_each(|replica| replica.roster = Some(Vec::new()));
@@ -205,6 +225,7 @@ pub(super) fn create(
         pool,
         vm_number: spot.vm.map_or(0, |vm| world.compute.vms[vm].number),
         used: Use::default(),
+        tab: (PayerId::from_index(0), Use::default()),
         speed: 1.0,
         cpu,
         weight: 1.0,
@@ -333,8 +354,7 @@ fn kill(world: &mut World, id: ReplicaId, cause: Cause, is_reported: bool) {
         }
     });
     stop(world, id);
-    world.services.replicas[id].frames -= 1;
-    stop_if_done(world, id);
+    drop_frame(world, id);
     engine::wake(world);
 }
 
@@ -342,6 +362,13 @@ fn kill(world: &mut World, id: ReplicaId, cause: Cause, is_reported: bool) {
 pub(crate) fn watch_replica(world: &mut World, id: ReplicaId, requests: u32) {
     let replica = &mut world.services.replicas[id];
     (replica.crowd, replica.is_followed) = (requests, true);
+}
+
+/// Counts a frame out of those that keep a replica from stopping.
+#[inline(always)]
+pub(super) fn drop_frame(world: &mut World, id: ReplicaId) {
+    world.services.replicas[id].frames -= 1;
+    stop_if_done(world, id);
 }
 
 /// Stops a replica that has left its rotation and finished its work.

@@ -35,6 +35,7 @@ enum Leg {
 }
 
 /// Chooses where a call goes, and makes its frame ready. `caller` is the replica that makes it, unless it is traffic.
+#[inline(never)]
 pub(super) fn begin(
     world: &mut World,
     id: CallId,
@@ -60,7 +61,7 @@ pub(super) fn begin(
     });
     let door = chosen.inspect_err(|cause| report::note_rejection(world, endpoint, errand.mark, *cause))?;
     hits.inspect(|hits| world.kernel.stats.count(*hits, 1));
-    let frame = world.services.add_frame(Frame::new(world.kernel.now(), Role::Trip, errand, 0..0));
+    let frame = world.services.add_frame(|| Frame::new(world.kernel.now(), Role::Trip, errand, 0..0));
     let Services { trips, ready, replicas, rotations, .. } = &mut world.services;
     if let Some((Door::Replica(replica), _)) = door {
         // The balancer counts a request from when it is sent.
@@ -69,7 +70,7 @@ pub(super) fn begin(
         replica.change_load(rotations, 1);
     }
     trips.insert(frame, Trip { call: id, from, door, is_abandoned: false, next: Leg::Outward, failure: None });
-    ready.push_back(frame);
+    ready.push(frame);
     Ok(frame)
 }
 
@@ -159,10 +160,7 @@ pub(super) fn advance(world: &mut World, id: FrameId) {
             Leg::Done => {
                 let latency = failure.is_none().then(|| world.kernel.now() - world.services.frames[id].arrived);
                 world.services.remote_calls[call].router.observe(from.place(), site, latency);
-                if let Some(replica) = replica {
-                    world.services.replicas[replica].frames -= 1;
-                    replicas::stop_if_done(world, replica);
-                }
+                replica.inspect(|replica| replicas::drop_frame(world, *replica));
                 world.services.trips.remove(id);
                 return end(world, id, failure);
             }

@@ -231,9 +231,14 @@ fn sender_of(world: &mut World, payer: PayerId, endpoint: EndpointId) -> usize {
 impl Services {
     /// Adds a frame. If it has been handed a mark, it gets one of its own.
     #[inline(always)]
-    pub(super) fn add_frame(&mut self, frame: Frame) -> FrameId {
-        let is_marked = frame.errand.mark.is_some();
-        let id = self.frames.insert(frame);
+    pub(super) fn add_frame(&mut self, make: impl FnOnce() -> Frame) -> FrameId {
+        let mut is_marked = false;
+        // Made where it goes, since it is too large to copy.
+        let id = self.frames.insert_with_key(|_| {
+            let frame = make();
+            is_marked = frame.errand.mark.is_some();
+            frame
+        });
         if is_marked {
             self.begin_span(id);
         }
