@@ -14,6 +14,7 @@ type Measure = fn(&Bench) -> Result<Vec<Line>>;
 mod billing;
 mod consolidation;
 mod databases;
+mod examples;
 mod faults;
 mod flows;
 mod idle_hosts;
@@ -25,6 +26,7 @@ mod plans;
 mod pods;
 mod queue;
 mod readers;
+mod region;
 mod requests;
 mod resilience;
 mod scaling;
@@ -55,6 +57,8 @@ const ROWS: &[(&str, Measure)] = &[
     ("readers", readers::measure),
     ("scaling", scaling::measure),
     ("messaging", messaging::measure),
+    ("region", region::measure),
+    ("examples", examples::measure),
 ];
 
 /// Measures cirrosim beside its peers, and prints a Markdown table.
@@ -63,6 +67,9 @@ struct Arguments {
     /// The rows to measure. Default: all.
     #[arg(value_name = "ROW", value_parser = PossibleValuesParser::new(ROWS.iter().map(|row| row.0)))]
     rows: Vec<String>,
+    /// Factors for the amount of work in every row, such as 1,10. Each row is measured at each.
+    #[arg(long, default_value = "1", value_delimiter = ',', value_parser = harness::positive)]
+    size: Vec<f64>,
     #[command(flatten)]
     options: Options,
     /// Runs a command, and reports what it took.
@@ -74,7 +81,7 @@ struct Arguments {
 }
 
 fn main() -> Result<()> {
-    let Arguments { rows, options, meter, simcore_mm8 } = Arguments::parse();
+    let Arguments { rows, size, options, meter, simcore_mm8 } = Arguments::parse();
     if let Some((program, arguments)) = meter.split_first() {
         return meter::report(program, arguments);
     }
@@ -82,10 +89,13 @@ fn main() -> Result<()> {
         println!("{}", requests::on_simcore(seconds, options.seed, options.load));
         return Ok(());
     }
-    let bench = Bench::new(options)?;
+    let mut bench = Bench::new(options)?;
     println!("{}", table::HEADING);
     for (_, measure) in ROWS.iter().filter(|(name, _)| rows.is_empty() || rows.iter().any(|row| row == name)) {
-        measure(&bench)?.iter().for_each(|line| println!("{line}"));
+        for &size in &size {
+            bench.options.size = size;
+            measure(&bench)?.iter().for_each(|line| println!("{line}"));
+        }
     }
     Ok(())
 }

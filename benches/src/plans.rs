@@ -84,7 +84,7 @@ fn compare(bench: &Bench, name: &str, space: &Space, seed: u64) -> Result<Line> 
         100.0 * (cost / optimum - 1.0),
         100.0 * record.effort.events as f64 / events as f64,
     );
-    let side = |seconds| Side { figure: Figure::Seconds, seconds, peak_memory: None };
+    let side = |seconds| Side::of(Figure::Seconds, seconds);
     Ok(Line::new(work, side(planning)).beside("cirrosim, every set-up once", side(searching)))
 }
 

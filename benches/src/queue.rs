@@ -28,7 +28,7 @@ fn time(bench: &Bench, pending: u64, mut hold: impl FnMut()) -> Result<Side> {
         (0..holds).for_each(|_| hold());
         Ok(stopwatch.seconds())
     })?;
-    Ok(Side { figure: Figure::Rate(holds as f64, "events"), seconds, peak_memory: None })
+    Ok(Side::of(Figure::Rate(holds as f64, "events"), seconds))
 }
 
 fn ours(bench: &Bench, pending: u64) -> Result<Side> {

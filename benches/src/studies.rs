@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 
 use anyhow::{Result, ensure};
 
-use crate::harness::{Bench, Line, Run};
+use crate::harness::{Bench, Line};
 
 pub fn measure(bench: &Bench) -> Result<Vec<Line>> {
     let text = format!(
@@ -39,11 +39,7 @@ pub fn measure(bench: &Bench) -> Result<Vec<Line>> {
             arguments.extend(writes.then_some(&out as &dyn AsRef<OsStr>));
             bench.cirrosim_once(&arguments)
         };
-        let quickest = |threads: &str| {
-            let quicker = |best: Run, run: Run| if run.seconds < best.seconds { run } else { best };
-            (1..bench.options.runs).try_fold(once(threads)?, |best, _| once(threads).map(|run| quicker(best, run)))
-        };
-        let (one, two) = (quickest("1")?, quickest("2")?);
+        let (one, two) = (bench.best(|| once("1"))?, bench.best(|| once("2"))?);
         ensure!(one.output == two.output, "the results on two cores are not those on one");
         Ok(Line::new(work, two.timed()).beside("cirrosim, one core", one.timed()))
     };

@@ -36,7 +36,9 @@ pub fn report(program: &str, arguments: &[String]) -> Result<()> {
 fn output_of(command: &mut Command) -> Result<String> {
     let program = command.get_program().display().to_string();
     let output = command.output().with_context(|| format!("cannot run {program}"))?;
-    ensure!(output.status.success(), "{program} failed:\n{}", String::from_utf8_lossy(&output.stderr));
+    // Status 1 says only that an objective was missed.
+    let is_done = output.status.success() || output.status.code() == Some(1) && !output.stdout.is_empty();
+    ensure!(is_done, "{program} failed:\n{}", String::from_utf8_lossy(&output.stderr));
     Ok(String::from_utf8(output.stdout)?)
 }
 

@@ -19,7 +19,7 @@ use tempfile::TempDir;
 /// The share by which our answers may differ from SimGrid's.
 const TOLERANCE: f64 = 1e-6;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Options {
     /// A program that replays our inputs on SimGrid. benches/README.md says what it must do.
     #[arg(long, value_name = "PATH")]
@@ -31,7 +31,7 @@ pub struct Options {
     #[arg(long, default_value_t = 1)]
     pub seed: u64,
     /// A factor for the amount of work in every row.
-    #[arg(long, default_value_t = 1.0, value_parser = positive)]
+    #[arg(skip)]
     pub size: f64,
     /// The share of capacity that is in demand, such as 0.7. Default: each row's own.
     #[arg(long, value_parser = positive)]
@@ -39,12 +39,15 @@ pub struct Options {
     /// How many times to run each thing. The quickest counts. SimGrid runs once.
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
     pub runs: u32,
+    /// Has each run write its report and tables as well.
+    #[arg(long)]
+    pub report: bool,
     /// Counts CPU time, which is steadier than elapsed time on a busy machine.
     #[arg(long)]
     pub cpu_time: bool,
 }
 
-fn positive(text: &str) -> Result<f64, &'static str> {
+pub fn positive(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|number: &f64| number.is_normal() && *number > 0.0).ok_or("this needs a number above 0")
 }
 
@@ -60,6 +63,8 @@ pub struct Run {
     /// In bytes, where the system tells.
     pub peak_memory: Option<u64>,
     pub output: Value,
+    /// In bytes, if it wrote a report.
+    pub report_size: Option<u64>,
 }
 
 impl Run {
@@ -105,6 +110,7 @@ impl Bench {
     /// As [`write`](Self::write), for a file that is made bit by bit.
     pub fn generate(&self, name: &str, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<PathBuf> {
         let path = self.folder.path().join(name);
+        path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
         let mut file = BufWriter::new(File::create(&path)?);
         fill(&mut file).and_then(|()| file.flush()).with_context(|| format!("cannot write {}", path.display()))?;
         Ok(path)
@@ -112,16 +118,38 @@ impl Bench {
 
     /// Times `cirrosim run SCENARIO --json`.
     pub fn cirrosim(&self, scenario: &Path) -> Result<Run> {
-        let seed = self.options.seed.to_string();
-        self.process(&self.cirrosim, &[&"run", &scenario, &"--json", &"--seed", &seed])
+        self.command("run", scenario, &[], self.options.report)
+    }
+
+    /// Times a command on a scenario with some settings changed.
+    pub fn command(&self, command: &str, scenario: &Path, changes: &[String], reports: bool) -> Result<Run> {
+        self.best(|| {
+            // A folder that had saved runs would leave nothing to do.
+            let folder = TempDir::new()?;
+            let out = reports.then(|| format!("--out={}", folder.path().display()));
+            let changes = changes.iter().map(|change| format!("--set={change}"));
+            let options: Vec<_> = changes.chain(out).chain([format!("--seed={}", self.options.seed)]).collect();
+            let mut arguments: Vec<&dyn AsRef<OsStr>> = vec![&command, &scenario, &"--json"];
+            arguments.extend(options.iter().map(|option| option as &dyn AsRef<OsStr>));
+            let run = self.once(&self.cirrosim, &arguments)?;
+            let report_size = folder.path().join("report.html").metadata().ok().map(|file| file.len());
+            Ok(Run { report_size, ..run })
+        })
     }
 
     /// The seconds that it takes to load and run a scenario through the library.
     pub fn library(&self, scenario: &Path) -> Result<f64> {
-        let seed = [format!("seed={}", self.options.seed)];
+        self.library_with(scenario, &[])
+    }
+
+    /// As [`library`](Self::library), with some settings changed.
+    pub fn library_with(&self, scenario: &Path, changes: &[String]) -> Result<f64> {
+        let changes = [changes, &[format!("seed={}", self.options.seed)]].concat();
         self.quickest(|| {
             let stopwatch = self.stopwatch();
-            scenarios::load(scenario, &seed).and_then(|loaded| loaded.run()).map_err(|error| anyhow!("{error:?}"))?;
+            scenarios::load(scenario, &changes)
+                .and_then(|loaded| loaded.run())
+                .map_err(|error| anyhow!("{error:?}"))?;
             Ok(stopwatch.seconds())
         })
     }
@@ -137,8 +165,13 @@ impl Bench {
 
     /// Times a program that prints JSON.
     pub fn process(&self, program: &Path, arguments: &[&dyn AsRef<OsStr>]) -> Result<Run> {
-        (1..self.options.runs).try_fold(self.once(program, arguments)?, |best, _| {
-            let run = self.once(program, arguments)?;
+        self.best(|| self.once(program, arguments))
+    }
+
+    /// The quickest of `--runs`.
+    pub fn best(&self, run: impl Fn() -> Result<Run>) -> Result<Run> {
+        (1..self.options.runs).try_fold(run()?, |best, _| {
+            let run = run()?;
             Ok(if run.seconds < best.seconds { run } else { best })
         })
     }
@@ -158,7 +191,12 @@ impl Bench {
         let Usage { elapsed, cpu, peak_memory, printed } = meter::measure(program, arguments)?;
         let output =
             serde_json::from_str(&printed).with_context(|| format!("{} printed no JSON", program.display()))?;
-        Ok(Run { seconds: cpu.filter(|_| self.options.cpu_time).unwrap_or(elapsed), peak_memory, output })
+        Ok(Run {
+            seconds: cpu.filter(|_| self.options.cpu_time).unwrap_or(elapsed),
+            peak_memory,
+            output,
+            report_size: None,
+        })
     }
 }
 

@@ -4,8 +4,9 @@ use std::fmt;
 
 use super::Run;
 
-pub const HEADING: &str = "| Work | cirrosim | As a library | Peak memory | Beside | Its figure | Its peak memory | Ratio |\n\
-                           |---|--:|--:|--:|---|--:|--:|--:|";
+pub const HEADING: &str = "\
+    | Work | cirrosim | As a library | Events a second | Peak memory | Beside | Its figure | Its peak memory | Ratio |\n\
+    |---|--:|--:|--:|--:|---|--:|--:|--:|";
 
 /// How the seconds of a run are shown.
 #[derive(Clone, Copy)]
@@ -38,12 +39,21 @@ pub struct Side {
     pub figure: Figure,
     pub seconds: f64,
     pub peak_memory: Option<u64>,
+    pub events: Option<f64>,
+}
+
+impl Side {
+    /// For work that was timed in this process.
+    pub fn of(figure: Figure, seconds: f64) -> Side {
+        Side { figure, seconds, peak_memory: None, events: None }
+    }
 }
 
 impl Run {
     /// Shown in seconds.
     pub fn timed(&self) -> Side {
-        Side { figure: Figure::Seconds, seconds: self.seconds, peak_memory: self.peak_memory }
+        let events = self.output["events"].as_f64();
+        Side { figure: Figure::Seconds, seconds: self.seconds, peak_memory: self.peak_memory, events }
     }
 
     /// Shown as a rate, for a run of `count` things.
@@ -85,6 +95,7 @@ impl fmt::Display for Line {
             Some(self.work.clone()),
             Some(ours.figure.show(ours.seconds)),
             self.library.map(|seconds| ours.figure.show(seconds)),
+            ours.events.map(|events| format!("{} M", digits(events / ours.seconds / 1e6))),
             memory(ours),
             name,
             other.map(|other| other.figure.show(other.seconds)),
@@ -111,11 +122,14 @@ mod tests {
 
     #[test]
     fn the_ratio_of_rates_allows_for_unequal_work() {
-        let side =
-            |count, seconds| Side { figure: Figure::Rate(count, "jobs"), seconds, peak_memory: Some(12_340_000) };
+        let side = |count, seconds| Side {
+            figure: Figure::Rate(count, "jobs"),
+            seconds,
+            peak_memory: Some(12_340_000),
+            events: Some(2.0 * count),
+        };
         let line = Line::new(grouped(6_000_000), side(6e6, 2.0)).library(1.5).beside("peer", side(1e6, 4.0));
-        let expected =
-            "| 6,000,000 | 3.00 M jobs/s | 4.00 M jobs/s | 12.3 MB | peer | 0.250 M jobs/s | 12.3 MB | 12.0x |";
+        let expected = "| 6,000,000 | 3.00 M jobs/s | 4.00 M jobs/s | 6.00 M | 12.3 MB | peer | 0.250 M jobs/s | 12.3 MB | 12.0x |";
         assert_eq!(line.to_string(), expected);
     }
 }
