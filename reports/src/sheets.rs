@@ -129,6 +129,12 @@ pub fn chart(chart: &Chart, notation: Notation) -> Vec<u8> {
         Axis::Steps { quantity, labels } => {
             (vec![quantity.as_str().into()], labels.iter().map(|label| vec![label.as_str().into()]).collect())
         }
+        Axis::Gantt { rows, bars } => {
+            let cells = |bar: &results::Bar| {
+                vec![rows[bar.row].as_str().into(), bar.from.into(), if bar.is_critical { "yes" } else { "no" }.into()]
+            };
+            (["Name", "From (s)", "Critical"].map(Cell::from).to_vec(), bars.iter().map(cells).collect())
+        }
         Axis::Category(labels) => {
             (vec!["Name".into()], labels.iter().map(|label| vec![label.as_str().into()]).collect())
         }

@@ -62,6 +62,24 @@ pub enum Axis {
         /// The positions of the two ends of each.
         edges: Vec<[usize; 2]>,
     },
+    /// The bars of a Gantt chart, with [`Style::Stacked`]. Each is made of its values, in seconds, end to end.
+    Gantt {
+        /// The names of the rows, from the top. Keep them to about sixty.
+        rows: Vec<String>,
+        /// Where each bar begins. A row may have several, and later ones are drawn over earlier.
+        bars: Vec<Bar>,
+    },
+}
+
+/// Where a bar of a Gantt chart begins.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Bar {
+    /// The position of its row.
+    pub row: usize,
+    /// In seconds from the left edge.
+    pub from: f64,
+    /// Whether it is on the critical path.
+    pub is_critical: bool,
 }
 
 /// A node of a drawing.

@@ -9,7 +9,7 @@ mod journal;
 mod table;
 mod unit;
 
-pub use chart::{Axis, Chart, Limit, Point, Series, Style};
+pub use chart::{Axis, Bar, Chart, Limit, Point, Series, Style};
 pub use document::{Block, Document, Part};
 use indexmap::IndexMap;
 pub use journal::{Cast, Entry, Field, Journal, Reason, Request, Span};

@@ -40,7 +40,7 @@ impl Figure<'_> {
         self.draw_bottom_axis(canvas, &self.values)
     }
 
-    fn along(&self, value: f64) -> f64 {
+    pub(super) fn along(&self, value: f64) -> f64 {
         self.x(self.values.share(value))
     }
 

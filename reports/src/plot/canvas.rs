@@ -111,6 +111,11 @@ impl<B: DrawingBackend> Canvas<B> {
         }
     }
 
+    /// The outline of a rectangle.
+    pub fn frame(&self, corner: Point, opposite: Point, color: RGBColor) -> Drawn {
+        self.line(&[corner, (opposite.0, corner.1), opposite, (corner.0, opposite.1), corner], color, 1.0)
+    }
+
     pub fn dot(&self, center: Point, radius: f64, color: RGBColor) -> Drawn {
         checked(self.area.draw(&Circle::new(self.pixel(center), (radius * self.zoom).round() as u32, color.filled())))
     }

@@ -39,7 +39,7 @@ impl Figure<'_> {
             Axis::Numbers { quantity, unit, values, .. } => {
                 steps(quantity, &values.iter().map(|value| self.notation.value(*unit, *value)).collect::<Vec<_>>())
             }
-            Axis::Percentile(_) | Axis::Graph { .. } => return Ok(()),
+            Axis::Percentile(_) | Axis::Graph { .. } | Axis::Gantt { .. } => return Ok(()),
         };
         let x = |column: usize| self.x(edges[column] / scale.end);
         let pitch = (self.bottom - self.top) / self.chart.series.len() as f64;

@@ -3,6 +3,7 @@
 mod bars;
 mod canvas;
 mod curves;
+mod gantt;
 mod graph;
 mod heat;
 mod palette;
@@ -51,6 +52,7 @@ impl<'a> Figure<'a> {
         FONTS.call_once(canvas::register_fonts);
 
         let labels = named(chart).map(|series| &series.label).chain(chart.limits.iter().map(|limit| &limit.label));
+        let labels = labels.map(String::as_str).chain(gantt::has_critical_path(chart).then_some("Critical path"));
         let is_heat = chart.style == Style::Heat;
         let is_self_evident = is_heat
             || matches!(named(chart).collect::<Vec<_>>()[..], [only] if only.label.eq_ignore_ascii_case(&chart.quantity) && chart.limits.is_empty());
@@ -75,6 +77,11 @@ impl<'a> Figure<'a> {
                 let width = widest(&mut chart.series.iter().map(|row| shortened(&row.label, 28)));
                 (width + 12.0, (BAR_PITCH * chart.series.len() as f64).clamp(heat::KEY_HEIGHT, 380.0), heat::KEY_WIDTH)
             }
+            Axis::Gantt { rows, .. } => (
+                widest(&mut rows.iter().map(|label| gantt::row_label(label))) + 12.0,
+                gantt::pitch(rows.len()) * rows.len() as f64 + 8.0,
+                36.0,
+            ),
             Axis::Category(labels) => (
                 widest(&mut labels.iter().map(|label| shortened(label, 36))) + 12.0,
                 bars::pitch(chart) * labels.len() as f64 + 8.0,
@@ -158,6 +165,7 @@ impl<'a> Figure<'a> {
                 self.draw_curves(&canvas, &Scale::of_steps(quantity, labels, self.right - self.left), &spans)?;
             }
             Axis::Category(labels) => self.draw_bars(&canvas, labels)?,
+            Axis::Gantt { rows, bars } => self.draw_gantt(&canvas, rows, bars)?,
         }
         canvas.finish()
     }
@@ -166,6 +174,9 @@ impl<'a> Figure<'a> {
         for (position, ((x, y), label)) in self.legend.iter().enumerate() {
             let ends = [(*x, *y), (x + 18.0, *y)];
             match (self.colors.get(position).copied(), self.chart.style) {
+                (None, _) if position >= self.colors.len() + self.chart.limits.len() => {
+                    canvas.frame((*x, y - 5.0), (x + 18.0, y + 5.0), INK)?
+                }
                 (None, _) => canvas.dashes(ends, INK)?,
                 (Some(color), Style::Lines | Style::Ranges) => canvas.line(&ends, color, 2.0)?,
                 (Some(color), Style::Points | Style::Front) => canvas.dot((x + 12.0, *y), 4.0, color)?,
@@ -199,6 +210,10 @@ fn named(chart: &Chart) -> impl Iterator<Item = &Series> {
 }
 
 fn value_scale(chart: &Chart, notation: Notation) -> Scale {
+    if let Axis::Gantt { bars, .. } = &chart.axis {
+        let end = bars.iter().enumerate().map(|(position, bar)| bar.from + gantt::length(chart, position));
+        return Scale::of_values(0.0, end.fold(0.0, f64::max), chart.unit, &chart.quantity, notation);
+    }
     let all = || chart.series.iter().flat_map(|series| series.values.iter().flatten().copied());
     let (lowest, highest) = if chart.style == Style::Stacked {
         // What is above zero and what is below it are stacked apart.

@@ -17,6 +17,7 @@ pub struct Scale {
 }
 
 const DAY: f64 = 86_400.0;
+const YEAR: f64 = 365.0 * DAY;
 const MOST_TIME_TICKS: f64 = 9.0;
 
 /// The least of 1, 2 or 5 times a power of ten that is at least `least`.
@@ -39,6 +40,10 @@ fn titled(quantity: &str, symbol: &str) -> String {
         "/s" => format!("{quantity} per second"),
         symbol => format!("{quantity} ({symbol})"),
     }
+}
+
+fn dated_title(start: jiff::civil::DateTime) -> String {
+    format!("Time, from {}", start.strftime("%A %-d %B %Y"))
 }
 
 impl Scale {
@@ -127,6 +132,9 @@ impl Scale {
 
     /// From the start of the run to `end` seconds, by the clock if the run has a date.
     pub fn of_time(end: f64, notation: Notation) -> Scale {
+        if end >= 2.0 * YEAR {
+            return Scale::of_years(end, notation);
+        }
         let least = end / MOST_TIME_TICKS;
         let on_the_clock = [1.0, 2.0, 5.0, 10.0, 15.0, 30.0].into_iter().flat_map(|step| [step, 60.0 * step]);
         let steps = on_the_clock.chain([1.0, 2.0, 3.0, 6.0, 12.0, 24.0].map(|hours| hours * 3600.0));
@@ -151,12 +159,21 @@ impl Scale {
             };
             Some((at, date.strftime(format).to_string()))
         });
-        Scale {
-            end,
-            ticks: ticks.collect(),
-            title: format!("Time, from {}", start.strftime("%A %-d %B %Y")),
-            ..Scale::default()
-        }
+        Scale { end, ticks: ticks.collect(), title: dated_title(start), ..Scale::default() }
+    }
+
+    /// With a date, the ticks are on New Year's Days.
+    fn of_years(end: f64, notation: Notation) -> Scale {
+        let step = round_step(end / YEAR / MOST_TIME_TICKS).max(1.0);
+        let Some(start) = notation.start else {
+            let ticks = multiples(0.0, step * YEAR, end).map(|at| (at, Notation::number(at / YEAR, 6))).collect();
+            return Scale { end, ticks, title: titled("Time", "years"), ..Scale::default() };
+        };
+        let years = (start.year()..=9999).filter(|year| f64::from(*year) % step == 0.0);
+        let since_start = |year: i16| jiff::civil::date(year, 1, 1).at(0, 0, 0, 0).duration_since(start).as_secs_f64();
+        let ticks = years.map(|year| (since_start(year), year.to_string())).skip_while(|(at, _)| *at < 0.0);
+        let ticks = ticks.take_while(|(at, _)| *at <= end).collect();
+        Scale { end, ticks, title: dated_title(start), ..Scale::default() }
     }
 
     /// Each nine of a percentile gets the same room.
@@ -204,6 +221,17 @@ mod tests {
         let wide = Scale::of_ratios(0.02, 30.0, Unit::Seconds, "Latency", Notation::PLAIN);
         assert_eq!(labels(&wide), ["100 ms", "1 s", "10 s"]);
         assert!((wide.share(1.0) - wide.share(0.1) - (wide.share(10.0) - wide.share(1.0))).abs() < 1e-12);
+    }
+
+    #[test]
+    fn an_axis_that_spans_years_ticks_at_years() {
+        let plain = Scale::of_time(5.0 * YEAR, Notation::PLAIN);
+        assert_eq!((labels(&plain), plain.title.as_str()), (vec!["0", "1", "2", "3", "4", "5"], "Time (years)"));
+        let dated = Notation { start: Some(jiff::civil::date(2027, 12, 1).at(0, 0, 0, 0)), ..Notation::PLAIN };
+        let scale = Scale::of_time(3.0 * YEAR, dated);
+        assert_eq!(labels(&scale), ["2028", "2029", "2030"]);
+        assert_eq!([scale.ticks[0].0, scale.ticks[1].0], [31.0 * DAY, (31.0 + 366.0) * DAY]);
+        assert_eq!(labels(&Scale::of_time(20.0 * YEAR, dated)), ["2030", "2035", "2040", "2045"]);
     }
 
     #[test]
