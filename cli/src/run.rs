@@ -39,7 +39,7 @@ pub fn run(input: &Input, destination: &Destination, sharding: &Sharding) -> Res
 }
 
 /// The bar draws itself only where standard error is a terminal.
-fn advance_with_progress(world: &mut World) {
+pub fn advance_with_progress(world: &mut World) {
     let started = Instant::now();
     let mut bar = None;
     while world.advance(EVENTS_BETWEEN_LOOKS) {

@@ -1,9 +1,11 @@
 //! Results in; a terminal summary, JSON, CSV tables, plots and an HTML report out. It knows no model by name.
 
+mod explanation;
 mod folder;
 mod html;
 mod map;
 mod markdown;
+mod perfetto;
 mod plot;
 mod run;
 mod sheets;
@@ -13,7 +15,9 @@ use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
+pub use explanation::{event_log, explanation};
 use folder::Folder;
+pub use perfetto::perfetto;
 use rayon::prelude::*;
 use results::{Block, Document, Results, RowSink, Section, Table, count_of};
 pub use run::document;

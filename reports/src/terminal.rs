@@ -4,7 +4,7 @@ use results::{Block, Column, Document, Notation, Table, Tone};
 use textwrap::core::display_width;
 
 /// Lines are as long as the terminal allows, within these limits.
-const WIDTHS: (usize, usize) = (40, 100);
+pub(crate) const WIDTHS: (usize, usize) = (40, 100);
 /// Tables are cut, or left out, to keep within this many lines.
 const HEIGHT: usize = 34;
 const MOST_STATEMENTS: usize = 8;
@@ -62,12 +62,12 @@ pub fn document_summary(document: &Document, columns: Option<usize>, in_color: b
 }
 
 /// Users' text must not be able to command the terminal.
-fn plain(text: &str) -> String {
+pub(crate) fn plain(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
 
 /// The headings and the first `count` rows, in as many columns as fit.
-fn aligned(table: &Table, count: usize, width: usize, notation: Notation) -> Vec<String> {
+pub(crate) fn aligned(table: &Table, count: usize, width: usize, notation: Notation) -> Vec<String> {
     let padded = |(position, column): (usize, &Column)| -> Vec<String> {
         let cells = table.rows[..count].iter().map(|row| plain(&row[position].written(column.unit, notation)));
         let cells: Vec<String> = [plain(&column.label)].into_iter().chain(cells).collect();

@@ -51,6 +51,13 @@ pub struct Entry {
     pub reasons: Vec<Reason>,
 }
 
+impl Entry {
+    /// What happened, as a whole sentence. An entry with no subject is one already.
+    pub fn sentence(&self) -> String {
+        if self.subject.is_empty() { self.text.clone() } else { format!("{} {}.", self.subject, self.text) }
+    }
+}
+
 /// A part of why something happened.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
@@ -114,6 +121,8 @@ pub struct Span {
     pub depth: u32,
     /// What it is.
     pub label: String,
+    /// Whether it is a request to a service.
+    pub is_call: bool,
     /// The cause of delay that it counts as, unless it is made of other spans.
     pub delay: Option<String>,
     /// In seconds after the request arrived.

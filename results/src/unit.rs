@@ -172,6 +172,18 @@ impl Notation<'_> {
             None => self.value(Unit::Seconds, seconds),
         }
     }
+
+    /// An instant to the millisecond, as a log has it: "00:01:30.250", with the date if the run has one.
+    pub fn clock(&self, seconds: f64) -> String {
+        let millis = ((seconds * 1e6).round() / 1e3) as u64;
+        if let Some(date) =
+            self.start.and_then(|start| start.checked_add(SignedDuration::from_millis(millis as i64)).ok())
+        {
+            return date.strftime("%F %T%.3f").to_string();
+        }
+        let (hours, minutes) = (millis / 3_600_000, millis / 60_000 % 60);
+        format!("{hours:02}:{minutes:02}:{:02}.{:03}", millis / 1000 % 60, millis % 1000)
+    }
 }
 
 /// The one of some units, each a thousand times the last, that suits values near `size`.
@@ -260,6 +272,8 @@ mod tests {
         let notation = Notation { currency: "USD", start: Some(jiff::civil::date(1998, 7, 7).at(19, 0, 0, 0)) };
         assert_eq!(notation.instant(9660.0), "1998-07-07 21:41");
         assert_eq!(Notation::PLAIN.instant(9660.0), "2.68 h");
+        assert_eq!(notation.clock(9660.25), "1998-07-07 21:41:00.250");
+        assert_eq!(Notation::PLAIN.clock(90_061.1), "25:01:01.100");
     }
 
     #[test]

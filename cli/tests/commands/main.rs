@@ -1,6 +1,7 @@
 //! The program, run as people run it.
 
 mod desk;
+mod explanations;
 mod studies;
 
 use std::fs;

@@ -17,6 +17,7 @@ mod shares;
 #[cfg(test)]
 mod tests;
 mod totals;
+mod workings;
 
 pub(crate) use calendar::Month;
 pub(crate) use exact::to_float;
@@ -32,6 +33,7 @@ pub use settings::*;
 pub(crate) use shares::{PayerId, Use};
 use sim_core::stats::{FigureId, Formula, Stats};
 use sim_core::{Duration, IdVec, Time, id};
+pub(crate) use workings::show_workings;
 
 pub(crate) use crate::catalog::Measure;
 use crate::catalog::{Extent, MONTH, Provider, Tariff};

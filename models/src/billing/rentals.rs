@@ -70,7 +70,7 @@ impl Ledger {
     /// The end of the run ends every rental.
     pub(super) fn end_rentals(&mut self, now: Time) {
         for line in self.lines.iter_mut() {
-            line.used.padding += line.rentals.take().map_or(0, |rentals| rentals.open_padding(now));
+            line.used.padding += line.rentals.as_ref().map_or(0, |rentals| rentals.open_padding(now));
         }
     }
 }

@@ -5,7 +5,7 @@ use sim_core::stats::{FigureId, Formula, Stats};
 use sim_core::{Id, IdVec, id};
 
 use super::exact::to_float;
-use super::{Ledger, LineId};
+use super::{Ledger, Line, LineId};
 use crate::compute::PoolId;
 
 id! {
@@ -97,33 +97,48 @@ impl Ledger {
         (used.work, used.visits) = (used.work + more.work, used.visits + more.visits);
     }
 
-    /// Divides each line among those who used its pools, idle time and all: by the work they asked for, or by their
-    /// visits where there was no work.
-    pub(super) fn apportion(&self, stats: &mut Stats) {
-        let payers = || self.payers.sources.iter().chain(self.payers.services.values());
+    fn all_payers(&self) -> impl Iterator<Item = &Payer> {
+        self.payers.sources.iter().chain(self.payers.services.values())
+    }
+
+    /// For each pool, who used it, by position among all payers.
+    pub(super) fn users(&self) -> Vec<Vec<(usize, Use)>> {
         let mut users: Vec<Vec<(usize, Use)>> = Vec::new();
-        for (position, payer) in payers().enumerate() {
+        for (position, payer) in self.all_payers().enumerate() {
             users.resize(users.len().max(payer.uses.len()), Vec::new());
             let uses = users.iter_mut().zip(&payer.uses).filter(|(_, used)| used.visits > 0 || used.work > 0.0);
             uses.for_each(|(users, used)| users.push((position, *used)));
         }
-        let (sources, mut shares) = (self.payers.sources.len(), vec![None; payers().count()]);
+        users
+    }
+
+    /// Divides a line among those who used its pools, idle time and all: by the work they asked for, or by their
+    /// visits where there was no work. It gives the shares of the sources, and then those of the services.
+    pub(super) fn divide(&self, line: &Line, users: &[Vec<(usize, Use)>]) -> [Vec<(usize, f64)>; 2] {
+        let uses = || line.pools.iter().filter_map(|pool| users.get(pool.index())).flatten();
+        let has_work = uses().any(|(_, used)| used.work > 0.0);
+        let by_pools = uses().map(|(payer, used)| (*payer, if has_work { used.work } else { used.visits as f64 }));
+        let (of_sources, of_services): (Vec<_>, Vec<_>) =
+            by_pools.partition(|(payer, _)| *payer < self.payers.sources.len());
+        let sum = |weights: &[(usize, f64)]| weights.iter().map(|(_, weight)| weight).sum::<f64>();
+        let bearers: Vec<(usize, f64)> = line.bearers.iter().copied().enumerate().collect();
+        // Services do not do all the work, since there are jobs too.
+        let of_services = (&of_services, sum(&of_sources));
+        let of_sources = if bearers.is_empty() { &of_sources } else { &bearers };
+        [(of_sources, sum(of_sources)), of_services].map(|(weights, all)| {
+            let weights = weights.iter().filter(|(_, weight)| *weight > 0.0 && all > 0.0);
+            weights.map(|(payer, weight)| (*payer, weight / all)).collect()
+        })
+    }
+
+    /// Gives each payer its share of every line.
+    pub(super) fn apportion(&self, stats: &mut Stats) {
+        let (users, mut shares) = (self.users(), vec![None; self.all_payers().count()]);
         for (line, cost) in self.lines.iter().filter_map(|line| Some((line, to_float(line.closed.cost()?)))) {
-            let uses = || line.pools.iter().filter_map(|pool| users.get(pool.index())).flatten();
-            let has_work = uses().any(|(_, used)| used.work > 0.0);
-            let by_pools = uses().map(|(payer, used)| (*payer, if has_work { used.work } else { used.visits as f64 }));
-            let (of_sources, of_services): (Vec<_>, Vec<_>) = by_pools.partition(|(payer, _)| *payer < sources);
-            let sum = |weights: &[(usize, f64)]| weights.iter().map(|(_, weight)| weight).sum::<f64>();
-            let bearers: Vec<(usize, f64)> = line.bearers.iter().copied().enumerate().collect();
-            // Services do not do all the work, since there are jobs too.
-            let of_services = (&of_services, sum(&of_sources));
-            let of_sources = if bearers.is_empty() { &of_sources } else { &bearers };
-            for (weights, all) in [(of_sources, sum(of_sources)), of_services] {
-                for (payer, weight) in weights.iter().filter(|(_, weight)| *weight > 0.0 && all > 0.0) {
-                    *shares[*payer].get_or_insert(0.0) += cost * (weight / all);
-                }
+            for (payer, share) in self.divide(line, &users).into_iter().flatten() {
+                *shares[payer].get_or_insert(0.0) += cost * share;
             }
         }
-        payers().zip(shares).for_each(|(payer, share)| stats.publish(payer.cost, share));
+        self.all_payers().zip(shares).for_each(|(payer, share)| stats.publish(payer.cost, share));
     }
 }

@@ -5,6 +5,7 @@
 
 mod autoscalers;
 mod build;
+mod news;
 mod nodes;
 mod pods;
 mod probes;

@@ -259,6 +259,7 @@ fn note_power(world: &mut World, id: HostId, before: State) {
         heat.add(&mut world.kernel.stats, now, id, [0, change * group.stock.cpu() as i64]);
     }
     energy::refresh(world, id);
+    super::news::switched(world, id, before);
 }
 
 pub(super) fn switch(world: &mut World, id: HostId, state: State, takes: Duration) {

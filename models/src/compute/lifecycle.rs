@@ -3,7 +3,7 @@
 use sim_core::{Duration, GroupSpec, Id, Time};
 
 use super::cpu::Meter;
-use super::{Event, HostId, PoolId, SiteId, Vm, VmId, VmState, cpu, credits, hosts, load, migration, supply};
+use super::{Event, HostId, PoolId, SiteId, Vm, VmId, VmState, cpu, credits, hosts, load, migration, news, supply};
 use crate::model::Signal;
 use crate::monitor::Cause;
 use crate::world::World;
@@ -28,6 +28,7 @@ pub(super) fn launch(
     asked: Time,
     boots: bool,
 ) -> VmId {
+    news::placed(world, pool_id, zone, host);
     let now = world.kernel.now();
     let is_metered = world.compute.hardware_of(pool_id).is_some_and(|hardware| hardware.is_metered);
     let pool = &mut world.compute.pools[pool_id];
@@ -137,6 +138,7 @@ pub(crate) fn become_ready(world: &mut World, id: VmId) {
 /// Makes a VM one of another size, or puts it on another host, or both. It must have its room there.
 pub(super) fn transform(world: &mut World, id: VmId, flavor: u32, host: Option<HostId>) {
     cpu::detach(world, id);
+    news::resized(world, id, flavor);
     let (vm, now) = (&mut world.compute.vms[id], world.kernel.now());
     if flavor != vm.flavor {
         let [old, new] = [vm.flavor, flavor].map(|flavor| world.compute.pools[vm.pool].flavors[flavor as usize].line);
@@ -198,6 +200,7 @@ pub(crate) fn crash(world: &mut World, id: VmId, cause: Cause) {
     if state == VmState::Stopped {
         return;
     }
+    news::lost(world, id, cause);
     world.kernel.stats.count(world.compute.pools[pool].probes.crashed, (cause != Cause::Reclaimed).into());
     if state == VmState::Leaving {
         world.compute.hold(id);

@@ -1,6 +1,7 @@
 //! Places and machines: datacenters with their hosts, clouds, and pools of VMs.
 
 mod build;
+mod choices;
 mod consolidation;
 mod cpu;
 mod credits;
@@ -11,6 +12,7 @@ mod layout;
 mod lifecycle;
 mod load;
 mod migration;
+mod news;
 pub(crate) mod outage;
 mod placement;
 mod pools;
@@ -39,7 +41,7 @@ pub(crate) use supply::{
     bar, close_zone, grow, note_shortage, restart, restart_all, set_flavor, shrink, start_one, try_again,
 };
 
-use crate::model::Model;
+use crate::model::{Model, Signal};
 use crate::monitor::Report;
 use crate::setup::Setup;
 use crate::world::World;
@@ -272,6 +274,11 @@ impl Model for Compute {
             Event::ConsolidationDue(_) => {}
             Event::Consolidate(site) => consolidation::run(world, site),
         }
+    }
+
+    #[inline]
+    fn hear(world: &mut World, signal: Signal) {
+        news::hear(world, signal);
     }
 
     fn publish(world: &mut World) {

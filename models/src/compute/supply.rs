@@ -6,7 +6,7 @@ use results::{Tone, count_of};
 use sim_core::Id;
 
 use super::placement::Request;
-use super::{Event, HostId, PoolId, SiteId, VmId, VmState, WhenFull, lifecycle, load, migration, traced};
+use super::{Event, HostId, PoolId, SiteId, VmId, VmState, WhenFull, lifecycle, load, migration, news, traced};
 use crate::quotas::{self, Limit};
 use crate::world::World;
 
@@ -84,6 +84,7 @@ pub(super) fn ask(world: &mut World, id: PoolId, count: u32, when_full: WhenFull
     if unplaced == 0 {
         return;
     }
+    news::unplaced(world, id, (unplaced, when_full), shortage);
     let some = if count == 1 { "A VM".into() } else { format!("{unplaced} of the {}", count_of(count.into(), "VM")) };
     let fate = if when_full == WhenFull::Refuse { "had to be refused" } else { "had to wait" };
     let subject = format!("{some} of {} {fate}", world.compute.pools[id].path);
@@ -220,6 +221,7 @@ pub(crate) fn start_one(world: &mut World, id: PoolId, zone: Option<u32>, boots:
     let Some(place) = find_place(world, id, zone) else {
         world.compute.pools[id].awaits_room |= world.compute.pools[id].origin != id;
         await_room(world, id);
+        news::unplaced(world, id, (1, WhenFull::Refuse), shortage);
         return Err(shortage(world, id));
     };
     Ok(lifecycle::launch(world, id, place, world.kernel.now(), boots))

@@ -41,7 +41,7 @@ impl Probes {
 
 impl Effect {
     /// What a table calls it, and what a part did when it began.
-    fn words(self) -> [&'static str; 2] {
+    pub(super) fn words(self) -> [&'static str; 2] {
         match self {
             Effect::Down => ["down", "went down"],
             Effect::Slow => ["slow", "slowed down"],

@@ -7,6 +7,7 @@ use super::maintenance::{self, Stage};
 use super::targets::Part;
 use super::{Effect, Event, FaultId, effects, report, timing};
 use crate::compute::{self, Spot, VmId};
+use crate::journal::{Log, Note, note};
 use crate::network::End;
 use crate::world::World;
 
@@ -48,6 +49,11 @@ impl Victim {
 }
 
 impl Strike {
+    fn note(&self, world: &World, text: &str) -> Note {
+        let path = &world.faults.faults[self.fault].path;
+        Note::of(path, self.part.name(world), format!("{text} ({path})"))
+    }
+
     pub fn new(fault: FaultId, part: Part, life: u32) -> Strike {
         Strike {
             fault,
@@ -63,6 +69,11 @@ impl Strike {
 }
 
 pub(super) fn begin(world: &mut World, id: StrikeId, lasts: Option<Duration>) {
+    note(world, Log::Faults, |world| {
+        let strike = &world.faults.strikes[id];
+        let [state, text] = world.faults.faults[strike.fault].effect.words();
+        strike.note(world, text).enters(state).warns(true)
+    });
     let (strike, now) = (&mut world.faults.strikes[id], world.kernel.now());
     (strike.began, strike.lasts) = (Some(now), lasts);
     let fault = &world.faults.faults[strike.fault];
@@ -110,6 +121,7 @@ pub(super) fn restart(world: &mut World, id: StrikeId) {
 /// Forgets a strike that has no more effect.
 pub(super) fn end(world: &mut World, id: StrikeId) {
     let strike = world.faults.strikes.remove(id).expect("a strike ends once");
+    note(world, Log::Faults, |world| strike.note(world, "was back").ends());
     report::note_end(world, &strike);
     timing::follow(world, &strike);
 }

@@ -8,6 +8,8 @@
 //!
 //! The closure can only read the world, so watching changes no result.
 
+#[cfg(test)]
+mod tests;
 mod watch;
 
 use indexmap::IndexMap;
@@ -174,6 +176,7 @@ impl World {
 /// Hands over the journal of a run that has ended.
 pub(crate) fn close(world: &mut World, results: &mut Results) {
     let Some(watch) = world.journal.watch.clone() else { return };
+    crate::billing::show_workings(world);
     let (requests, field) = crate::services::close_trails(world);
     let mut journal = std::mem::take(&mut world.journal);
     if watch.logs.contains(&Log::Notices) {

@@ -9,7 +9,7 @@ use sim_core::{Duration, Time, Timer};
 use super::ladder::Ladder;
 use super::load::{Gauges, Load};
 use super::policies::{Policy, Targets, View};
-use super::{Event, ScalingSpell, burst, review_at, schedule};
+use super::{Event, ScalingSpell, burst, news, review_at, schedule};
 use crate::compute::{self, PoolId};
 use crate::traffic;
 use crate::world::World;
@@ -51,6 +51,8 @@ pub(super) struct State {
     next_look: Time,
     enlargement: Timer,
     has_hit_most: bool,
+    /// Whether the last look had to do with another size than it wanted.
+    is_held: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -129,7 +131,8 @@ pub(super) fn start(world: &mut World) {
         let Some(own) = of(world, home) else { continue };
         own.state.next_look = every.into();
         own.state.warm = own.wish(Time::ZERO, size);
-        let size = own.state.warm;
+        let (size, load) = (own.state.warm, own.initial.is_none().then_some(load));
+        news::began(world, home, size, load);
         resize(world, home, size, true);
         await_look(world, home);
     }
@@ -159,23 +162,28 @@ pub(super) fn look(world: &mut World, home: PoolId) {
     let is_booting = world.compute.family(home).any(|pool| world.compute.pools[pool].booting > 0);
     let Some(own) = world.scaling.pools[home].autoscaler.as_deref_mut() else { return };
     let mut wanted = own.state.wishes.back().map_or(0, |(_, size)| *size);
+    let mut seen = None;
     if now >= own.state.next_look {
         own.state.next_look = now + own.every;
         if let Some(load) = own.gauges.read(&mut world.kernel.stats, now, own.power) {
             let State { size, warm, settled_at, .. } = &mut own.state;
             *warm = if is_booting || now < *settled_at { *size.min(warm) } else { *size };
             let view = View { now, load, size: *size, warm: *warm, is_awaited, ladder: &own.ladder };
+            seen = Some((load, view.warm, is_awaited));
             let by_policy = own.policy.as_mut().map_or(0, |policy| policy.size(view));
             wanted = by_policy.max(u32::from(own.policy.is_some() && (is_awaited || load.rate > 0.0)));
         }
     }
     if world.compute.pools[home].is_open {
         let size = own.wish(now, wanted);
+        let (before, bounds, largest) = (own.state.size, own.bounds(now), own.state.wishes.front().copied());
+        let was_held = std::mem::replace(&mut own.state.is_held, size != wanted.max(bounds.0));
         if wanted > own.ladder.highest_with(own.most) && !std::mem::replace(&mut own.state.has_hit_most, true) {
             let (path, wanted) = (&world.compute.pools[home].path, count_of(own.ladder.shape(wanted).0.into(), "VM"));
             let text = format!("{path} wanted {wanted}, which is more than its `max` allows.");
             world.monitor.notice(Some(now), Tone::Warning, text);
         }
+        news::decided(world, home, &news::Decision { seen, before, wanted, after: size, bounds, largest, was_held });
         resize(world, home, size, false);
     }
     if compute::goes_on(world) {
@@ -190,6 +198,7 @@ pub(super) fn wake(world: &mut World, home: PoolId) {
     let Some(own) = of(world, home).filter(|own| is_awaited && is_empty && own.own.is_some()) else { return };
     let size = own.wish(now, own.state.size.max(own.policy.is_some().into()));
     let next_change = schedule::next_change(&own.schedule, now);
+    news::woke(world, home, size);
     resize(world, home, size, false);
     if size == 0 {
         review_at(world, home, next_change);

@@ -151,6 +151,7 @@ fn rent_many(world: &mut World, pool: PoolId, wanted: f64, is_first: bool) -> u3
         }
         got += 1;
     }
+    super::news::rented(world, pool, got, wanted);
     let known = std::mem::replace(&mut site_of(world, pool).refused, refused).saturating_sub(got);
     if refused > known {
         let subject = format!("{} was refused {}", world.compute.pools[pool].path, count_of(refused.into(), "VM"));

@@ -10,6 +10,7 @@ mod checks;
 mod copies;
 mod ladder;
 mod load;
+mod news;
 mod policies;
 mod purse;
 mod report;

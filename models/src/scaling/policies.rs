@@ -6,7 +6,7 @@ use sim_core::{Duration, Time};
 
 use super::ladder::Ladder;
 use super::load::Load;
-use super::{Autoscale, ScalingStep};
+use super::{Autoscale, ScalingStep, news};
 
 /// A latency this far under its target leaves room for one VM fewer...
 const EASY_LATENCY: f64 = 0.7;
@@ -43,6 +43,11 @@ impl View<'_> {
 pub(super) trait Policy {
     /// The size that the pool should have. It is asked at every look.
     fn size(&mut self, view: View) -> u32;
+
+    /// Sentences that say why it has just asked for that, for `cirrosim explain`.
+    fn reason(&self, _view: View) -> Option<String> {
+        None
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -90,13 +95,17 @@ impl Policy for Targets {
         });
         ladder.holding(self.vms_for(load)).max(by_latency).max(if view.is_awaited { view.size } else { 0 })
     }
+
+    fn reason(&self, view: View) -> Option<String> {
+        Some(news::by_targets(self, view))
+    }
 }
 
 pub(super) struct Steps(pub Vec<ScalingStep>);
 
-impl Policy for Steps {
-    fn size(&mut self, view: View) -> u32 {
-        let load = &view.load;
+impl Steps {
+    /// The step that applies to a load, and its change.
+    fn taken(&self, load: &Load) -> Option<(&ScalingStep, i64)> {
         let each = |all: f64| (load.vms > 0.0).then(|| all / load.vms);
         let changes = self.0.iter().filter_map(|step| {
             let (value, threshold) = match *step {
@@ -106,11 +115,20 @@ impl Policy for Steps {
                 _ => (load.latency.unwrap_or(0.0), step.latency?.0.as_secs_f64()),
             };
             let added = step.add.filter(|_| value > threshold).map(i64::from);
-            added.or(step.remove.filter(|_| value < threshold).map(|count| -i64::from(count)))
+            Some((step, added.or(step.remove.filter(|_| value < threshold).map(|count| -i64::from(count)))?))
         });
         // The further the load is past its thresholds, the larger the step, and growing goes before shrinking.
-        let change = changes.max_by_key(|change| (*change > 0, change.abs()));
-        change.map_or(view.size, |change| view.changed_by(change))
+        changes.max_by_key(|(_, change)| (*change > 0, change.abs()))
+    }
+}
+
+impl Policy for Steps {
+    fn size(&mut self, view: View) -> u32 {
+        self.taken(&view.load).map_or(view.size, |(_, change)| view.changed_by(change))
+    }
+
+    fn reason(&self, view: View) -> Option<String> {
+        Some(news::by_step(self.taken(&view.load)))
     }
 }
 
@@ -126,6 +144,10 @@ impl Policy for DynamicReconfiguration {
         self.best = if is_worse { self.best } else { Some(latency) };
         view.changed_by(if is_worse { 1 } else { -1 })
     }
+
+    fn reason(&self, view: View) -> Option<String> {
+        Some(news::by_best_latency(view.load.mean_latency?, self.best?))
+    }
 }
 
 /// Targets, and a forecast of what they will need. It never asks for less than they do now.
@@ -138,6 +160,10 @@ pub(super) struct Forecast {
 }
 
 impl Forecast {
+    fn expected(&self, now: Time) -> f64 {
+        self.period.map_or_else(|| self.by_trend(now), |period| self.by_season(now, period))
+    }
+
     /// The most that was needed one period before the time ahead.
     fn by_season(&self, now: Time, period: Duration) -> f64 {
         let coming = self.history.iter().take_while(|(then, _)| *then + period <= now + self.ahead);
@@ -160,7 +186,10 @@ impl Policy for Forecast {
         let memory = self.period.unwrap_or(self.ahead * HINDSIGHT);
         while self.history.pop_front_if(|(then, _)| *then + memory < view.now).is_some() {}
         self.history.push_back((view.now, self.targets.vms_for(&view.load)));
-        let expected = self.period.map_or_else(|| self.by_trend(view.now), |period| self.by_season(view.now, period));
-        view.ladder.holding(expected).max(self.targets.size(view))
+        view.ladder.holding(self.expected(view.now)).max(self.targets.size(view))
+    }
+
+    fn reason(&self, view: View) -> Option<String> {
+        Some(news::by_forecast(self, view, self.expected(view.now)))
     }
 }

@@ -152,6 +152,14 @@ fn start_of(world: &World, source: &Source) -> Option<DateTime> {
     zone.map_or(world.run.start, |zone| zone.at_start(world.run.start))
 }
 
+impl Clients {
+    /// The path of the traffic whose requests `payer` pays for.
+    pub fn path_of(&self, payer: PayerId) -> Option<&str> {
+        let pays = |source: &&Source| source.lanes.iter().any(|lane| self.lanes[*lane].payer == payer);
+        self.sources.iter().find(pays).map(|source| source.path.as_str())
+    }
+}
+
 impl Model for Clients {
     type Event = Event;
 

@@ -9,6 +9,7 @@ use crate::cluster::room::{Resource, Room};
 use crate::cluster::scheduler::{Ask, Claim};
 use crate::cluster::{ClusterState, Event, Expander, NodeId, Stage};
 use crate::compute::{self, VmState};
+use crate::journal::{Log, Note, note};
 use crate::scaling;
 use crate::world::World;
 
@@ -172,6 +173,20 @@ impl ClusterState {
                 Ok(_) => added += 1,
                 Err(short) => lack = short,
             }
+        }
+        let news = |world: &World| {
+            let (nodes, path) = (count_of(added.into(), "node"), &world.compute.pools[pool.vms].path);
+            let short = if lack.is_empty() { String::new() } else { format!(", and no more for want of {lack}") };
+            Note::about(&self.path, format!("added {nodes} to {path}{short}")).warns(!lack.is_empty())
+        };
+        if note(world, Log::Scaling, news) {
+            let (pods, nodes) =
+                (count_of(offer.pods as u64, "pending pod"), count_of(offer.zones.len() as u64, "new node"));
+            let stuck = self.pending.asks().next().map(|(ask, _)| {
+                let path = &self.workloads[ask.workload].path;
+                format!(" A pod of {path} requests {}, and {}.", ask.written(), self.layout.explain(&ask, None))
+            });
+            world.journal.add_reasons([format!("{pods} would fit on {nodes}.{}", stuck.unwrap_or_default())]);
         }
         let Some(scaler) = &mut self.scaler else { return };
         if added > 0 && boots {

@@ -1,6 +1,8 @@
 //! What the Horizontal Pod Autoscaler reads, and when.
 
-use results::{Tone, count_of};
+use std::cmp::Ordering;
+
+use results::{Cell, Notation, Reason, Section, Table, Tone, Unit, count_of};
 use sim_core::stats::{CounterId, GaugeId};
 use sim_core::{Duration, Time};
 
@@ -10,6 +12,7 @@ use crate::cluster::room::{Resource, Room, WHOLE};
 use crate::cluster::workloads::Due;
 use crate::cluster::{ClusterState, Event, WorkloadId};
 use crate::compute;
+use crate::journal::{Log, Note, note};
 use crate::world::World;
 
 pub(in crate::cluster) struct PodScaler {
@@ -23,7 +26,12 @@ pub(in crate::cluster) struct PodScaler {
     /// The pods that have become ready since the last look.
     fresh: u32,
     has_reached_max: bool,
+    /// Whether the last look had to do with another number than it wanted.
+    is_held: bool,
 }
+
+/// The key of a target, its unit and value, what was seen for each pod, and the pods that this asks for.
+type Proposal = (&'static str, Unit, f64, f64, u32);
 
 #[derive(Clone, Copy)]
 pub(in crate::cluster) struct Targets {
@@ -54,6 +62,7 @@ impl PodScaler {
             last: Default::default(),
             fresh: 0,
             has_reached_max: false,
+            is_held: false,
         }
     }
 
@@ -77,7 +86,7 @@ impl ClusterState {
         let Some(scaler) = &mut self.workloads[id].scaler else { return };
         let initial = scaler.initial.unwrap_or(scaler.governor.min);
         scaler.last.0 = world.kernel.now();
-        self.resize(world, id, initial, initial);
+        self.resize(world, id, initial, &[]);
     }
 
     pub(in crate::cluster) fn autoscale(&mut self, world: &mut World, id: WorkloadId) {
@@ -105,20 +114,24 @@ impl ClusterState {
         let memory = workload.memory.idle as f64 + workload.memory.per_request as f64 * in_flight / ready;
         let (Targets { cpu: for_cpu, memory: for_memory, backlog, rate }, governor) =
             (scaler.targets, &scaler.governor);
+        let share =
+            |key, seen, target| (key, Unit::Share, target, seen, governor.for_utilization(current, pods, seen, target));
+        let total = |key, unit, all: f64, target| {
+            (key, unit, target, all / f64::from(current), governor.for_total(current, all, target))
+        };
         let proposals = [
-            for_cpu.map(|target| governor.for_utilization(current, pods, cpu, target)),
-            for_memory.map(|target| {
-                governor.for_utilization(current, pods, memory / requests[Resource::Memory] as f64, target)
-            }),
+            for_cpu.map(|target| share("cpu", cpu, target)),
+            for_memory.map(|target| share("memory", memory / requests[Resource::Memory] as f64, target)),
             backlog.map(|target| {
-                governor.for_total(current, in_flight.max(messages) / (now - then).as_nanos_f64(), target)
+                total("backlog", Unit::Count, in_flight.max(messages) / (now - then).as_nanos_f64(), target)
             }),
-            rate.map(|target| governor.for_total(current, arrived / (now - then).as_secs_f64(), target)),
+            rate.map(|target| total("rate", Unit::PerSecond, arrived / (now - then).as_secs_f64(), target)),
         ];
-        self.resize(world, id, current, proposals.into_iter().flatten().max().unwrap_or(current));
+        self.resize(world, id, current, &proposals);
     }
 
-    fn resize(&mut self, world: &mut World, id: WorkloadId, current: u32, proposal: u32) {
+    fn resize(&mut self, world: &mut World, id: WorkloadId, current: u32, proposals: &[Option<Proposal>]) {
+        let proposal = proposals.iter().flatten().map(|(.., pods)| *pods).max().unwrap_or(current);
         let (workload, now) = (&mut self.workloads[id], world.kernel.now());
         let Some(scaler) = &mut workload.scaler else { return };
         let next = scaler.governor.next(now, current, proposal);
@@ -128,6 +141,50 @@ impl ClusterState {
             world.monitor.notice(Some(now), Tone::Warning, text);
         }
         compute::schedule_endless(world, now + scaler.every, Event::Workload(self.id, id, Due::Autoscale));
+        let (min, max, is_first) = (scaler.governor.min, scaler.governor.max, proposals.is_empty());
+        let was_held = std::mem::replace(&mut scaler.is_held, next != proposal.max(min));
+        let news = |_: &World| {
+            let pods = count_of(next.into(), "pod");
+            let text = match next.cmp(&current) {
+                _ if is_first => format!("began with {pods}"),
+                Ordering::Greater => format!("grew from {current} to {pods}"),
+                Ordering::Less => format!("shrank from {current} to {pods}"),
+                Ordering::Equal => format!("stayed at {pods}, though it wanted {proposal}"),
+            };
+            Note::about(&workload.path, text).enters(&pods).warns(proposal > max)
+        };
+        if (is_first || next != current || (scaler.is_held && !was_held))
+            && note(world, Log::Scaling, news)
+            && !is_first
+        {
+            world.journal.add_reasons(reasons(proposals, [proposal, next], [min, max]));
+        }
         self.set_desired(world, id, next);
     }
+}
+
+fn reasons(proposals: &[Option<Proposal>], [proposal, next]: [u32; 2], [min, max]: [u32; 2]) -> [Reason; 2] {
+    let limit = match next.cmp(&proposal) {
+        Ordering::Equal => String::new(),
+        Ordering::Less if next == max => format!(" Its `max` is {max}."),
+        Ordering::Less => {
+            " But it may grow only so fast: by default to twice as many pods, or to 4, at each look.".into()
+        }
+        Ordering::Greater if next == min => format!(" Its `min` is {min}."),
+        Ordering::Greater => {
+            " But it shrinks only to the most that it has lately wanted (by default, in 5 min).".into()
+        }
+    };
+    let columns = [("Target", None), ("Seen for each pod", None), ("Pods needed", Some(Unit::Count))];
+    let mut table = Table::new("targets", "The largest need wins", Section::Load, &columns);
+    for &(key, unit, target, seen, pods) in proposals.iter().flatten() {
+        let seen = Cell::Figure { value: Some(seen).filter(|seen| seen.is_finite()), margin: None, unit };
+        table.rows.push(vec![
+            format!("{key} = {}", Notation::PLAIN.value(unit, target)).into(),
+            seen,
+            f64::from(pods).into(),
+        ]);
+    }
+    let rule = "A target needs the pods that there are, times what was seen, over the target, unless the two are close";
+    [format!("{rule}. That came to {}.{limit}", count_of(proposal.into(), "pod")).into(), table.into()]
 }

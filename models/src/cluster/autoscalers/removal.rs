@@ -8,6 +8,7 @@ use crate::cluster::pods::Phase;
 use crate::cluster::room::Resource;
 use crate::cluster::{ClusterState, NodeId, PodId};
 use crate::compute;
+use crate::journal::{Log, Note, note, written};
 use crate::world::World;
 
 const MOST_AT_ONCE: usize = 10;
@@ -116,12 +117,29 @@ impl ClusterState {
             }
             (removed, drains) = (removed + 1, drains - usize::from(!is_empty));
             world.kernel.stats.count(self.probes.removed, 1);
+            self.note_removal(world, id);
             compute::let_go(world, self.nodes[id].vm);
             self.read_inbox(world);
             // The next is judged with these pods in their new places.
             self.settle(world);
         }
         removed > 0
+    }
+
+    fn note_removal(&self, world: &mut World, id: NodeId) {
+        let news = |world: &World| {
+            let node = self.node_name(world, id);
+            Note::about(&self.path, format!("began to remove {node}")).on(node)
+        };
+        if let Some(scaler) = self.scaler.as_ref().filter(|_| note(world, Log::Scaling, news)) {
+            let [used, threshold] =
+                [self.utilization(id), scaler.threshold].map(|it| Notation::PLAIN.value(Unit::Share, it));
+            world.journal.add_reasons([format!(
+                "{used} of it is requested, which is under the `threshold` of {threshold}. Its pods fit elsewhere, and \
+                 that has been so for at least {} (`unneeded`).",
+                written(scaler.unneeded_time)
+            )]);
+        }
     }
 
     /// Tries a node's pods on the others, and says what is in the way, if anything.

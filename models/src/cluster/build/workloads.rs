@@ -173,6 +173,7 @@ pub(super) fn add(
         probes: WorkloadProbes::new(&mut world.kernel.stats, cluster.pools.len(), is_throttled),
         revision: 0,
         desired: 0,
+        pods_created: 0,
         roll: Roll::default(),
         shared_load: None,
         peak_memory: 0,

@@ -135,7 +135,7 @@ impl ClusterState {
     /// Evicts all the pods of a failed node, and removes it unless it may still come back.
     fn give_up(&mut self, world: &mut World, id: NodeId, cause: Cause) {
         while let Some(&pod) = self.nodes[id].pods.last() {
-            self.evict(world, pod, cause);
+            self.evict(world, pod, cause, "its node has failed");
             self.remove(world, pod);
         }
         if !self.nodes[id].has_vm {

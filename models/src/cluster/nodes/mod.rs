@@ -199,7 +199,9 @@ impl ClusterState {
                     _ if own.phase == Phase::Terminating => {}
                     Some(_) if is_last => self.terminate(world, pod),
                     Some(_) => {}
-                    None if !own.is_ready() || workload.spare() > 0 => _ = self.evict(world, pod, Cause::Reclaimed),
+                    None if !own.is_ready() || workload.spare() > 0 => {
+                        _ = self.evict(world, pod, Cause::Reclaimed, "its node is being drained")
+                    }
                     None => {}
                 }
             }

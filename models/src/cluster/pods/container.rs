@@ -7,6 +7,7 @@ use super::{BackOff, Phase};
 use crate::cluster::room::{Resource, Room, WHOLE};
 use crate::cluster::workloads::{Role, Run};
 use crate::cluster::{ClusterState, PodId, Ticket};
+use crate::journal::{Log, note};
 use crate::monitor::Cause;
 use crate::services::{self, ReplicaId};
 use crate::storage;
@@ -164,6 +165,9 @@ impl ClusterState {
             let text = format!("A pod of {} could not get its volume, because {}.", workload.path, cause.explanation());
             world.monitor.notice(Some(now), Tone::Warning, text);
         }
+        note(world, Log::Pods, |world| {
+            self.note_on(world, id, format!("lost its container, because {}", cause.explanation())).warns(true)
+        });
         self.stop_container(world, id, cause);
         if self.pods[id].phase == Phase::Terminating {
             self.set_timer(world, id, now);

@@ -153,7 +153,7 @@ impl ClusterState {
                 world.monitor.ran_out(world.kernel.now(), format!("memory on a node of {}", self.path), effect);
             }
             self.stop_container(world, id, Cause::OutOfMemory);
-            self.evict(world, id, Cause::OutOfMemory);
+            self.evict(world, id, Cause::OutOfMemory, "its node was short of memory");
         }
         self.check_memory(world, node);
     }

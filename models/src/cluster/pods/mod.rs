@@ -10,6 +10,7 @@ use super::room::{Resource, Room};
 use super::scheduler::{Ask, Claim};
 use super::workloads::Role;
 use super::{ClusterState, Event, NodeId, PodId, Stage, WorkloadId};
+use crate::journal::{Log, note};
 use crate::monitor::Cause;
 use crate::world::World;
 use crate::{Key, Problem};
@@ -22,6 +23,8 @@ pub(super) struct PodState {
     pub revision: u32,
     /// Its place in the order of creation.
     pub serial: u64,
+    /// Likewise, among those of its workload.
+    pub number: u32,
     pub role: Role,
     pub phase: Phase,
     pub node: Option<NodeId>,
@@ -81,11 +84,14 @@ impl ClusterState {
         }
         self.take_quota(world, &ask, limits)?;
         self.pods_created += 1;
+        let created = &mut self.workloads[ask.workload].pods_created;
+        let number = std::mem::replace(created, created.wrapping_add(1));
         let id = self.pods.insert(PodState {
             ask,
             limits,
             revision,
             serial: self.pods_created,
+            number,
             role,
             phase: Phase::Pending,
             node: None,
@@ -99,9 +105,15 @@ impl ClusterState {
             timer: Timer::default(),
         });
         self.count_phase(world, id, 1);
-        self.pending.add(&self.layout, ask, self.pods_created, id);
+        self.note_creation(world, id);
+        let fits_nowhere = self.pending.add(&self.layout, ask, self.pods_created, id);
         // A daemon is there before its node takes other pods.
-        ask.node.filter(|node| self.layout.fits(&ask, *node)).into_iter().for_each(|node| self.bind(world, id, node));
+        if let Some(node) = ask.node.filter(|node| self.layout.fits(&ask, *node)) {
+            self.note_binding(world, id, node, |_| vec!["It is the daemon of that node.".to_owned().into()]);
+            self.bind(world, id, node);
+        } else if fits_nowhere {
+            self.note_no_node(world, id, "waits behind like pods that fit no node");
+        }
         Some(id)
     }
 
@@ -160,10 +172,11 @@ impl ClusterState {
     }
 
     /// Tells a pod to exit so that it can run elsewhere, and says whether it had not been told yet.
-    pub(super) fn evict(&mut self, world: &mut World, id: PodId, cause: Cause) -> bool {
+    pub(super) fn evict(&mut self, world: &mut World, id: PodId, cause: Cause, why: &str) -> bool {
         if self.pods[id].phase == Phase::Terminating {
             return false;
         }
+        note(world, Log::Pods, |world| self.note_on(world, id, format!("was evicted, because {why}")).warns(true));
         world.kernel.stats.count(self.workloads[self.pods[id].ask.workload].probes.pods.evictions, 1);
         world.kernel.stats.count(self.probes.pods.evictions, 1);
         self.retry_elsewhere(world, id, cause);
@@ -207,6 +220,7 @@ impl ClusterState {
 
     /// Ends a pod at once.
     pub(super) fn remove(&mut self, world: &mut World, id: PodId) {
+        note(world, Log::Pods, |world| self.note_on(world, id, "is gone").ends());
         self.stop_container(world, id, Cause::Unavailable);
         let was_victim = self.pods[id].claim.is_none();
         self.give_up_claim(world, id);
@@ -226,6 +240,7 @@ impl ClusterState {
     pub(super) fn set_phase(&mut self, world: &mut World, id: PodId, phase: Phase) {
         self.count_phase(world, id, -1);
         (self.pods[id].phase, self.pods[id].since) = (phase, world.kernel.now());
+        self.note_phase(world, id);
         self.count_phase(world, id, 1);
     }
 

@@ -67,6 +67,7 @@ impl ClusterState {
 
     pub(in crate::cluster) fn close(&mut self, world: &mut World) {
         let now = world.kernel.now();
+        self.note_leftovers(world);
         self.workloads.ids().for_each(|id| self.close_job(world, id));
         let stats = &mut world.kernel.stats;
         stats.publish(self.probes.needed, self.nodes_needed().first().map(|(count, _)| *count as f64));

@@ -3,6 +3,7 @@
 mod filter;
 mod layout;
 mod preemption;
+mod reasons;
 mod score;
 #[cfg(test)]
 mod tests;
@@ -15,6 +16,7 @@ pub(super) use layout::{Ask, Claim, Class, Effect, Layout, MOST_GPUS, Rules, Ter
 pub(super) use score::Scorer;
 
 use super::{ClusterState, NodeId, PodId};
+use crate::journal::Log;
 use crate::world::World;
 
 /// The pods that wait for a node.
@@ -38,13 +40,15 @@ struct Line {
 }
 
 impl Pending {
-    pub fn add(&mut self, layout: &Layout, ask: Ask, serial: u64, pod: PodId) {
+    /// Says whether like pods are known to fit nowhere.
+    pub fn add(&mut self, layout: &Layout, ask: Ask, serial: u64, pod: PodId) -> bool {
         let line = self.lines.entry(ask).or_insert_with(|| {
             self.untried.push(ask);
             self.watchful += usize::from(layout.rules[ask.workload].look_at_others());
             Line::default()
         });
         line.pods.insert(serial, pod);
+        line.fits_nowhere
     }
 
     pub fn remove(&mut self, layout: &Layout, ask: &Ask, serial: u64) {
@@ -113,10 +117,17 @@ impl ClusterState {
         if self.pending.lines[ask].fits_nowhere && !self.has_hope(ask, freed) {
             return false;
         }
-        let is_placed =
-            self.scorer.choose(&mut self.layout, ask).inspect(|node| self.bind(world, pod, *node)).is_some()
-                || self.preempt(world, pod);
+        if let Some(node) = self.scorer.choose(&mut self.layout, ask) {
+            self.note_binding(world, pod, node, |world| self.why_chosen(world, ask, node));
+            self.bind(world, pod, node);
+            return true;
+        }
+        let is_placed = self.preempt(world, pod);
         if !is_placed {
+            let line = &self.pending.lines[ask];
+            if world.journal.is_open(Log::Pods) && !line.fits_nowhere {
+                line.pods.values().for_each(|pod| self.note_no_node(world, *pod, "fits no node, and waits"));
+            }
             self.pending.lines.entry(*ask).and_modify(|line| line.fits_nowhere = true);
             self.note_stuck(world, ask);
         }

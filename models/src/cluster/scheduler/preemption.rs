@@ -19,7 +19,7 @@ pub(super) struct Victims {
 }
 
 impl ClusterState {
-    pub(super) fn may_preempt(&self, ask: &Ask) -> bool {
+    pub(in crate::cluster) fn may_preempt(&self, ask: &Ask) -> bool {
         self.workloads[ask.workload].preempts
             && self.priorities.keys().next().is_some_and(|lowest| *lowest < ask.priority)
     }
@@ -42,10 +42,12 @@ impl ClusterState {
             let sum: i64 = pods.map(|victim| i64::from(victim.ask.priority) - i64::from(i32::MIN)).sum();
             (victims.violations, first.map(|first| first.0), sum, victims.pods.len(), first.map(|first| first.1), *node)
         };
+        let count = candidates.len();
         let Some((node, victims)) = candidates.into_iter().min_by_key(harm) else { return false };
+        self.note_binding(world, pod, node, |_| self.why_preempt(pod, &victims.pods, count));
         for victim in victims.pods {
             self.hand_over(world, victim);
-            if self.evict(world, victim, Cause::Reclaimed) {
+            if self.evict(world, victim, Cause::Reclaimed, "a pod of a higher priority needed its room") {
                 world.kernel.stats.count(self.probes.preemptions, 1);
             }
         }

@@ -12,11 +12,16 @@ use super::layout::{Ask, Effect, Layout, Slot};
 use crate::cluster::room::{Resource, Room};
 use crate::cluster::{NodeId, PodPlacement, PodTopology};
 
+/// The parts of a score.
+pub(super) const SCORES: [&str; 6] = ["Resources", "Taints", "Preference", "Spread", "Affinity", "Image"];
+
 #[derive(Default)]
 pub(in crate::cluster) struct Scorer {
-    placement: PodPlacement,
+    pub(super) placement: PodPlacement,
     /// Where the next search begins.
     start: usize,
+    /// Of the last search: where it began, how many nodes it looked at, and how many of those fitted.
+    last: [usize; 3],
     /// What `verdicts` are for.
     subject: Option<(Ask, Option<u32>, bool)>,
     verdicts: Vec<Verdict>,
@@ -96,7 +101,23 @@ impl Scorer {
             (position, found) = (position + passed, found + fitting);
         }
         self.start = (start + position) % slots.max(1);
-        self.best(layout, ask, found).map(|position| NodeId::from_index((start + position as usize) % slots))
+        self.last = [start, position, found];
+        let totals = self.bonuses(layout, ask).map(|(group, parts)| {
+            let group = &self.groups[group];
+            (-parts.iter().sum::<i64>() - i64::from(group.score), group.position)
+        });
+        totals.min().map(|(_, position)| NodeId::from_index((start + position as usize) % slots))
+    }
+
+    /// The nodes that fitted in the last search, in the order met, with their scores by [`SCORES`].
+    pub(super) fn scores(&self, layout: &Layout, ask: &Ask) -> Vec<(NodeId, [i64; 6])> {
+        let ([start, passed, _], bonuses) = (self.last, self.bonuses(layout, ask).collect::<Vec<_>>());
+        let scores = (start..start + passed).map(|position| position % layout.slots.len()).filter_map(|index| {
+            let Verdict { group, score } = self.verdicts[index];
+            let (_, [a, b, c, d, e]) = *bonuses.iter().find(|(own, _)| *own == group as usize)?;
+            Some((NodeId::from_index(index), [score.into(), a, b, c, d, e]))
+        });
+        scores.collect()
     }
 
     /// Forgets what no longer holds.
@@ -177,12 +198,14 @@ impl Scorer {
         })
     }
 
-    /// The position of the best of the `found` nodes that fit.
-    fn best(&self, layout: &Layout, ask: &Ask, found: usize) -> Option<u32> {
-        let candidates = self.groups.iter().filter(|group| group.is_allowed && group.score >= 0);
+    /// For each group that had a node that fits in the last search: its position, and what it adds to their scores.
+    fn bonuses(&self, layout: &Layout, ask: &Ask) -> impl Iterator<Item = (usize, [i64; 5])> {
+        let found = self.last[2];
+        let candidates = self.groups.iter().enumerate().filter(|(_, group)| group.is_allowed && group.score >= 0);
         let (rules, zone_of) =
             (&layout.rules[ask.workload], |group: &Group| layout.classes[group.traits.class as usize].zone);
-        let zones = (0..layout.zones).filter(|zone| candidates.clone().any(|group| zone_of(group) == *zone)).count();
+        let zones =
+            (0..layout.zones).filter(|zone| candidates.clone().any(|(_, group)| zone_of(group) == *zone)).count();
         let weights = [libm::log(found as f64 + 2.0), libm::log(zones as f64 + 2.0)];
         let raw = |group: &Group| {
             let (welcome, zone) = (rules.welcomes[group.traits.class as usize], zone_of(group));
@@ -200,7 +223,7 @@ impl Scorer {
             ]
         };
         let (mut least, mut most) = ([i64::MAX; 4], [i64::MIN; 4]);
-        let candidates: Vec<(&Group, [i64; 4])> = candidates.map(|group| (group, raw(group))).collect();
+        let candidates: Vec<(usize, [i64; 4])> = candidates.map(|(position, group)| (position, raw(group))).collect();
         for (_, raw) in &candidates {
             for (index, value) in raw.iter().enumerate() {
                 (least[index], most[index]) = (least[index].min(*value), most[index].max(*value));
@@ -213,19 +236,16 @@ impl Scorer {
             let spread = f64::from(holders.count) / layout.node_count() as f64;
             percent(((holders.bytes as f64 * spread) as i64).clamp(RANGE.0, RANGE.1) - RANGE.0, RANGE.1 - RANGE.0)
         });
-        let total = |group: &Group, [taints, preference, crowding, affinity]: [i64; 4]| {
-            -3 * percent(taints, most[0])
-                + 2 * percent(preference, most[1])
-                + 2 * percent(most[2] + least[2] - crowding, most[2])
-                + 2 * percent(affinity - least[3], most[3] - least[3])
-                + i64::from(group.traits.has_image) * locality
-                + i64::from(group.score)
-        };
-        candidates
-            .into_iter()
-            .map(|(group, raw)| (-total(group, raw), group.position))
-            .min()
-            .map(|(_, position)| position)
+        candidates.into_iter().map(move |(position, [taints, preference, crowding, affinity])| {
+            let parts = [
+                -3 * percent(taints, most[0]),
+                2 * percent(preference, most[1]),
+                2 * percent(most[2] + least[2] - crowding, most[2]),
+                2 * percent(affinity - least[3], most[3] - least[3]),
+                i64::from(self.groups[position].traits.has_image) * locality,
+            ];
+            (position, parts)
+        })
     }
 }
 

@@ -57,6 +57,7 @@ pub(super) struct Workload {
 
     pub revision: u32,
     pub desired: u32,
+    pub pods_created: u32,
     pub roll: Roll,
     /// The load of each ready pod when that was last set, and whether they are the same pods still.
     pub shared_load: Option<f64>,

@@ -11,7 +11,7 @@ use settings::{Migration, MigrationMode, Unconverged};
 use sim_core::stats::{CounterId, HistogramId, Stats};
 use sim_core::{Duration, Time, Timer};
 
-use super::{Compute, Event, HostId, Spot, VmId, cpu, hosts, lifecycle, report};
+use super::{Compute, Event, HostId, Spot, VmId, cpu, hosts, lifecycle, news, report};
 use crate::network::{self, FlowId};
 use crate::world::{Waiter, World};
 
@@ -151,6 +151,7 @@ pub(super) fn start(
     reason: &'static str,
 ) {
     let (shape, now) = (world.compute.pools[world.compute.vms[id].pool].shape(flavor), world.kernel.now());
+    news::moving(world, id, (target, shape), reason);
     let gpu = hosts::occupy(world, target, id, shape);
     let mode =
         if shape.gpus > 0 { MigrationMode::Cold } else { mode.unwrap_or(world.compute.mover_of(id).settings.mode) };
@@ -259,6 +260,7 @@ fn arrive(world: &mut World, id: VmId) {
     let expected = world.compute.vms[id].expected;
     lifecycle::transform(world, id, moving.flavor, Some(moving.target));
     world.compute.hosts[source].expected += world.compute.vms[id].expected - expected;
+    news::moved(world, id, true);
     hosts::vacate(world, source, id, shape, gpu);
     pass_turn(world, [source, moving.target]);
     settle(world, id);
@@ -287,6 +289,7 @@ pub(super) fn abort(world: &mut World, id: VmId) {
 pub(super) fn abandon(world: &mut World, id: VmId) {
     let Some(mut moving) = world.compute.vms[id].moving.take() else { return };
     world.kernel.stats.count(world.compute.mover_of(id).probes.aborted, 1);
+    news::moved(world, id, false);
     world.kernel.queue.cancel(&mut moving.timer);
     moving.flow.inspect(|flow| network::cancel(world, *flow));
     let shape = world.compute.pools[world.compute.vms[id].pool].shape(moving.flavor);

@@ -220,7 +220,7 @@ fn sender_of(world: &mut World, payer: PayerId, endpoint: EndpointId) -> usize {
     if let Some(Some(known)) = world.services.trails.by_payer.get(payer.index()) {
         return *known;
     }
-    let path = world.services.path_of(endpoint).to_owned();
+    let path = world.traffic.path_of(payer).unwrap_or(world.services.path_of(endpoint)).to_owned();
     let Trails { senders, by_payer, .. } = &mut world.services.trails;
     let position = senders.iter().position(|(own, _)| *own == path).unwrap_or(senders.len());
     senders.extend((position == senders.len()).then_some((path, 0)));

@@ -92,7 +92,7 @@ impl Teller<'_> {
     fn add(&mut self, depth: u32, (label, delay): (String, Option<Delay>), period: [Time; 2], remark: String) {
         let [from, until] = period.map(|time| (time - self.trail.client().from).as_secs_f64());
         let delay = delay.map(|delay| Delay::ALL[delay as usize].2.to_owned());
-        self.spans.push(results::Span { depth, label, delay, from, until, remark });
+        self.spans.push(results::Span { depth, label, is_call: false, delay, from, until, remark });
     }
 
     /// Adds a span, and then its parts in order of time.
@@ -100,6 +100,7 @@ impl Teller<'_> {
         let (trail, span) = (self.trail, &self.trail.spans[position]);
         let period = [span.from, span.until.unwrap_or(self.world.now())];
         self.add(depth, (self.label(span), None), period, self.remark(span));
+        self.spans.last_mut().into_iter().for_each(|own| own.is_call = matches!(span.what, What::Request(_)));
         let mut stretches = trail.stretches.iter().filter(|stretch| stretch.span == position).peekable();
         for child in (position + 1..trail.spans.len()).filter(|child| trail.spans[*child].parent == position) {
             while let Some(stretch) = stretches.next_if(|stretch| stretch.until <= trail.spans[child].from) {
