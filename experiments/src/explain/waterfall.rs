@@ -55,13 +55,13 @@ fn standing(pick: Pick, field: &Field) -> String {
         }
         _ => (format!("It is the slowest of the {completed} that completed."), true),
     };
-    let others = [(field.failed, "`failed`"), (field.unfinished, "`unfinished`")];
+    let others = [(field.failed, "failed"), (field.unfinished, "unfinished")];
     let others: Vec<_> = others.into_iter().filter(|(count, _)| has_others && *count > 0).collect();
     if others.is_empty() {
         return text;
     }
     let counts = others.iter().map(|(count, which)| format!("{} {which}", Notation::number(*count as f64, 1)));
-    format!("{text} That leaves out {}.", list_of(counts, "and"))
+    format!("{text} Left out: {}.", list_of(counts, "and"))
 }
 
 /// The service in which a step was taken, as the end of a sentence.

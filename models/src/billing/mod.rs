@@ -303,7 +303,8 @@ impl Ledger {
         lines.collect()
     }
 
-    pub fn publish(&mut self, now: Time, stats: &mut Stats) {
+    /// Pricing is slow, so the figures are left as they were unless the cost `is_read` now, or a model may read it.
+    pub fn publish(&mut self, now: Time, stats: &mut Stats, is_read: bool) {
         if self.vouchers.iter().any(|voucher| voucher.last.is_none() && voucher.until <= now) {
             let priced = self.price_month(now);
             for voucher in self.vouchers.iter_mut().filter(|voucher| voucher.until <= now) {
@@ -313,7 +314,9 @@ impl Ledger {
         if self.turns_month(now) {
             self.close_month(now);
         }
-        self.publish_totals(now, stats);
+        if is_read || self.appointment.is_some() {
+            self.publish_totals(now, stats);
+        }
     }
 
     fn close_month(&mut self, now: Time) {

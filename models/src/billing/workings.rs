@@ -1,9 +1,9 @@
 //! How each line of the bill comes about, for the journal.
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use results::{Cell, Notation, Reason, Section, Table, Unit, list_of};
 use rust_decimal::Decimal;
-use sim_core::{Duration, Id};
+use sim_core::{Duration, Id, Time};
 
 use super::exact::to_float;
 use super::pricing::Priced;
@@ -48,8 +48,13 @@ fn headline(line: &Line, notation: Notation) -> Note {
 fn reasons(world: &World, id: LineId) -> Vec<Reason> {
     let (ledger, line, notation) = (&world.ledger, &world.ledger.lines[id], world.run.notation());
     let mut sentences = vec![format!("It counts as {} in {}.", line.label.kind, line.label.site)];
+    if line.label.unit == "VM-hour" && world.now() > Time::ZERO {
+        let mean =
+            Notation::number(ledger.used(id, world.now()).whole as f64 / world.now().elapsed().as_nanos_f64(), 3);
+        sentences.push(format!("The mean number of VMs was {mean}."));
+    }
     sentences.extend(rounding(line));
-    sentences.extend(line.sources.iter().map(|source| {
+    sentences.extend(line.sources.iter().collect::<IndexSet<_>>().into_iter().map(|source| {
         let (date, source) = &ledger.sources[*source];
         format!("Prices{}: {source}.", date.map(|date| format!(" as of {}", date.date())).unwrap_or_default())
     }));
@@ -60,7 +65,9 @@ fn reasons(world: &World, id: LineId) -> Vec<Reason> {
     if let Some(monthly) = ledger.monthly()[id.index()].filter(|_| world.now().elapsed() != MONTH) {
         sentences.push(format!("A month like the run would cost {}.", notation.value(Unit::Money, to_float(monthly))));
     }
-    let tables = [Some(ledger.steps(id, notation)), ledger.months(id, notation), bearers(world, line, to_float(cost))];
+    let is_named = world.journal.watch.as_ref().is_some_and(|watch| !watch.about.is_empty());
+    let months = ledger.months(id, notation).filter(|_| is_named);
+    let tables = [Some(ledger.steps(id, notation)), months, bearers(world, line, to_float(cost))];
     [sentences.join(" ").into()].into_iter().chain(tables.into_iter().flatten().map(Reason::from)).collect()
 }
 
@@ -148,7 +155,7 @@ impl Ledger {
     fn months(&self, id: LineId, notation: Notation) -> Option<Table> {
         let unit = self.lines[id].label.unit.as_str();
         let columns = [("Month from", None), (unit, COUNT), ("At list prices", MONEY), ("Cost", MONEY)];
-        let mut table = Table::new("months", "Tiers and discounts start again each month", Section::Cost, &columns);
+        let mut table = Table::new("months", "Each month is priced by itself", Section::Cost, &columns);
         for (statement, priced) in self.statements_of(id) {
             let figures = [Some(priced.quantity), priced.list, priced.cost()].map(|it| Cell::from(it.map(to_float)));
             let month = notation.instant(statement.month.from.as_secs_f64());

@@ -109,6 +109,9 @@ pub(super) fn moving(world: &mut World, id: VmId, (target, shape): (HostId, Shap
 
 /// A VM has ceased to move, or will not arrive.
 pub(super) fn moved(world: &mut World, id: VmId, has_arrived: bool) {
+    if !has_arrived && world.compute.vms[id].moving.is_none() {
+        return;
+    }
     note(world, Log::Vms, |world| {
         let host = world.compute.host_name(id).unwrap_or_default();
         let text =

@@ -84,6 +84,12 @@ impl Recorder {
         self.judges.iter().map(Judge::next_cut).chain(timelines).fold(self.warmup.unwrap_or(Time::NEVER), Time::min)
     }
 
+    /// Whether a window that ends now may have money in it. Those of resources and backlogs never do.
+    pub fn reads_costs(&self, now: Time) -> bool {
+        let is_plotted = self.purpose == Purpose::Report && self.plots.next_cut() == now;
+        is_plotted || self.warmup == Some(now) || self.judges.iter().any(|judge| judge.next_cut() == now)
+    }
+
     /// Closes the windows that end now.
     pub fn cut(&mut self, stats: &mut Stats, now: Time) -> Result<(), Problem> {
         if self.warmup.take_if(|warmup| *warmup == now).is_some() {

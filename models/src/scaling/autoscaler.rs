@@ -51,8 +51,8 @@ pub(super) struct State {
     next_look: Time,
     enlargement: Timer,
     has_hit_most: bool,
-    /// Whether the last look had to do with another size than it wanted.
-    is_held: bool,
+    /// How the size after the last look compared with what it wanted.
+    gap: Option<std::cmp::Ordering>,
 }
 
 #[derive(Clone, Copy)]
@@ -177,13 +177,18 @@ pub(super) fn look(world: &mut World, home: PoolId) {
     if world.compute.pools[home].is_open {
         let size = own.wish(now, wanted);
         let (before, bounds, largest) = (own.state.size, own.bounds(now), own.state.wishes.front().copied());
-        let was_held = std::mem::replace(&mut own.state.is_held, size != wanted.max(bounds.0));
+        let gap = size.cmp(&wanted.max(bounds.0));
+        let is_newly_held = own.state.gap.replace(gap) != Some(gap) && gap.is_ne();
         if wanted > own.ladder.highest_with(own.most) && !std::mem::replace(&mut own.state.has_hit_most, true) {
             let (path, wanted) = (&world.compute.pools[home].path, count_of(own.ladder.shape(wanted).0.into(), "VM"));
             let text = format!("{path} wanted {wanted}, which is more than its `max` allows.");
             world.monitor.notice(Some(now), Tone::Warning, text);
         }
-        news::decided(world, home, &news::Decision { seen, before, wanted, after: size, bounds, largest, was_held });
+        news::decided(
+            world,
+            home,
+            &news::Decision { seen, before, wanted, after: size, bounds, largest, is_newly_held },
+        );
         resize(world, home, size, false);
     }
     if compute::goes_on(world) {

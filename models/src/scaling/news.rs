@@ -21,8 +21,8 @@ pub(super) struct Decision {
     pub bounds: (u32, u32),
     /// The largest wish within the cool-down, and when it was last made.
     pub largest: Option<(Time, u32)>,
-    /// Whether the look before had to do with another size than it wanted, too.
-    pub was_held: bool,
+    /// Whether it is held above or below what it wants, and was not so at the look before.
+    pub is_newly_held: bool,
 }
 
 fn size(own: &Autoscaler, rung: u32) -> String {
@@ -39,8 +39,8 @@ fn of(world: &World, home: PoolId) -> &Autoscaler {
 /// Notes a change of size, and the first of a run of looks at which a change was held back.
 #[inline]
 pub(super) fn decided(world: &mut World, home: PoolId, decision: &Decision) {
-    let Decision { before, wanted, after, bounds: (least, most), was_held, .. } = *decision;
-    if before == after && (was_held || wanted.max(least) == after) {
+    let Decision { before, wanted, after, bounds: (_, most), is_newly_held, .. } = *decision;
+    if before == after && !is_newly_held {
         return;
     }
     let news = |world: &World| {

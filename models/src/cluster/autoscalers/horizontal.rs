@@ -26,8 +26,8 @@ pub(in crate::cluster) struct PodScaler {
     /// The pods that have become ready since the last look.
     fresh: u32,
     has_reached_max: bool,
-    /// Whether the last look had to do with another number than it wanted.
-    is_held: bool,
+    /// How the number after the last look compared with what it wanted.
+    gap: Ordering,
 }
 
 /// The key of a target, its unit and value, what was seen for each pod, and the pods that this asks for.
@@ -62,7 +62,7 @@ impl PodScaler {
             last: Default::default(),
             fresh: 0,
             has_reached_max: false,
-            is_held: false,
+            gap: Ordering::Equal,
         }
     }
 
@@ -142,7 +142,8 @@ impl ClusterState {
         }
         compute::schedule_endless(world, now + scaler.every, Event::Workload(self.id, id, Due::Autoscale));
         let (min, max, is_first) = (scaler.governor.min, scaler.governor.max, proposals.is_empty());
-        let was_held = std::mem::replace(&mut scaler.is_held, next != proposal.max(min));
+        let gap = next.cmp(&proposal.max(min));
+        let is_newly_held = std::mem::replace(&mut scaler.gap, gap) != gap && gap.is_ne();
         let news = |_: &World| {
             let pods = count_of(next.into(), "pod");
             let text = match next.cmp(&current) {
@@ -153,10 +154,7 @@ impl ClusterState {
             };
             Note::about(&workload.path, text).enters(&pods).warns(proposal > max)
         };
-        if (is_first || next != current || (scaler.is_held && !was_held))
-            && note(world, Log::Scaling, news)
-            && !is_first
-        {
+        if (is_first || next != current || is_newly_held) && note(world, Log::Scaling, news) && !is_first {
             world.journal.add_reasons(reasons(proposals, [proposal, next], [min, max]));
         }
         self.set_desired(world, id, next);
@@ -176,7 +174,7 @@ fn reasons(proposals: &[Option<Proposal>], [proposal, next]: [u32; 2], [min, max
         }
     };
     let columns = [("Target", None), ("Seen for each pod", None), ("Pods needed", Some(Unit::Count))];
-    let mut table = Table::new("targets", "The largest need wins", Section::Load, &columns);
+    let mut table = Table::new("targets", "", Section::Load, &columns);
     for &(key, unit, target, seen, pods) in proposals.iter().flatten() {
         let seen = Cell::Figure { value: Some(seen).filter(|seen| seen.is_finite()), margin: None, unit };
         table.rows.push(vec![
@@ -185,6 +183,6 @@ fn reasons(proposals: &[Option<Proposal>], [proposal, next]: [u32; 2], [min, max
             f64::from(pods).into(),
         ]);
     }
-    let rule = "A target needs the pods that there are, times what was seen, over the target, unless the two are close";
-    [format!("{rule}. That came to {}.{limit}", count_of(proposal.into(), "pod")).into(), table.into()]
+    let rule = "Pods needed = pods × seen / target, rounded up, unless seen and target are close";
+    [format!("{rule}. It wanted {}.{limit}", count_of(proposal.into(), "pod")).into(), table.into()]
 }

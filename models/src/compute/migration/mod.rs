@@ -280,6 +280,7 @@ fn pass_turn(world: &mut World, ends: [HostId; 2]) {
 }
 
 pub(super) fn abort(world: &mut World, id: VmId) {
+    news::moved(world, id, false);
     abandon(world, id);
     cpu::tune(world, id);
     lifecycle::use_freed_room(world, world.compute.pools[world.compute.vms[id].pool].home());
@@ -289,7 +290,6 @@ pub(super) fn abort(world: &mut World, id: VmId) {
 pub(super) fn abandon(world: &mut World, id: VmId) {
     let Some(mut moving) = world.compute.vms[id].moving.take() else { return };
     world.kernel.stats.count(world.compute.mover_of(id).probes.aborted, 1);
-    news::moved(world, id, false);
     world.kernel.queue.cancel(&mut moving.timer);
     moving.flow.inspect(|flow| network::cancel(world, *flow));
     let shape = world.compute.pools[world.compute.vms[id].pool].shape(moving.flavor);

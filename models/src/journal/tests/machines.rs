@@ -91,7 +91,7 @@ fn a_pod_says_which_nodes_it_fits_and_how_they_scored() {
 #[test]
 fn a_pod_that_preempts_names_its_victims() {
     let text = cluster(
-        "pods.p = { on = 'k', replicas = 2, requests = { cpu = 3 } }\npods.q = { on = 'k', from = '1min', priority = 5, requests = { cpu = 3 } }",
+        "pods.p = { on = 'k', replicas = 2, requests = { cpu = 3 } }\npods.q = { on = 'k', from = '1min', pod.priority = 5, requests = { cpu = 3 } }",
     );
     let entries = ask(&text, Log::Pods, &[]);
     let victim = entries.iter().find(|entry| entry.text.starts_with("was evicted")).unwrap();
@@ -108,5 +108,5 @@ fn a_pod_autoscaler_shows_its_arithmetic() {
     );
     let entries = ask(&text, Log::Scaling, &[]);
     assert_eq!(lines(&entries)[1..], ["15 service.s grew from 1 to 4 pods.", "30 service.s grew from 4 to 6 pods."]);
-    assert_reasons(&entries[1], &["That came to 6 pods. But it may grow only so fast", "rate = 2/s|11"]);
+    assert_reasons(&entries[1], &["It wanted 6 pods. But it may grow only so fast", "rate = 2/s|11"]);
 }

@@ -99,8 +99,9 @@ fn a_fault_comes_before_what_it_does() {
     let text = format!("{JOBS}\nfault.f = {{ target = 'a-0', from = '5s', until = '7s' }}");
     let (journal, _) = watched(&text, Watch { logs: Log::EVENTS.to_vec(), only_problems: true, ..Watch::default() });
     let expected = ["5 a-0 went down (fault.f).", "5 a-0 crashed.", "5 j-0 lost its VM, because a machine failed."];
-    assert_eq!(lines(&journal.entries)[..3], expected);
-    assert_eq!(journal.entries.last().unwrap().log, "notices");
+    let (notices, others): (Vec<_>, Vec<_>) = journal.entries.into_iter().partition(|entry| entry.log == "notices");
+    assert_eq!(lines(&others), expected);
+    assert!(lines(&notices).contains(&"5 fault.f: a-0 went down.".to_owned()));
 }
 
 #[test]
