@@ -15,6 +15,7 @@ mod billing;
 mod consolidation;
 mod databases;
 mod examples;
+mod explanations;
 mod faults;
 mod flows;
 mod idle_hosts;
@@ -59,6 +60,7 @@ const ROWS: &[(&str, Measure)] = &[
     ("messaging", messaging::measure),
     ("region", region::measure),
     ("examples", examples::measure),
+    ("explanations", explanations::measure),
 ];
 
 /// Measures cirrosim beside its peers, and prints a Markdown table.

@@ -3,6 +3,7 @@
 mod catalog;
 mod compare;
 mod console;
+mod explain;
 mod import;
 mod new;
 mod plan;
@@ -75,6 +76,9 @@ enum Command {
     Catalog(catalog::Arguments),
     /// Search [plan] for the best set-up that meets [objectives]
     Plan(plan::Arguments),
+    /// Ask a run why: about a request, a VM, a pod, scaling or the bill; or get its event log or a trace
+    #[command(subcommand)]
+    Explain(explain::Question),
     /// Print a scenario made from files of another kind
     Import(import::Arguments),
     /// Print a JSON Schema of scenarios, for editors
@@ -158,6 +162,7 @@ fn main() -> ExitCode {
         Command::New { example, out } => new::new(example.as_deref(), &out),
         Command::Catalog(arguments) => catalog::run(arguments),
         Command::Plan(arguments) => plan::run(arguments),
+        Command::Explain(question) => explain::run(question),
         Command::Import(arguments) => import::run(arguments),
         Command::Schema => print(&format!("{:#}\n", scenarios::schema())),
         Command::Completions { shell } => {

@@ -3,6 +3,7 @@
 mod compare;
 mod effort;
 mod estimate;
+pub mod explain;
 mod judging;
 mod outcome;
 pub mod plan;

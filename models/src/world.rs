@@ -271,9 +271,9 @@ impl World {
         }
         let now = self.now();
         // The ledger needs the last of the use, and the metrics need the closed ledger.
-        self.publish();
+        self.publish(true);
         self.ledger.close(now, &mut self.monitor, &mut self.kernel.stats);
-        self.publish();
+        self.publish(true);
         let recorder = self.recorder.take().expect("a built world has a recorder");
         let mut report = recorder.finish(std::mem::take(&mut self.monitor), &mut self.kernel.stats, &self.run, now);
         MODELS.iter().for_each(|model| (model.report)(&self, &mut report));
@@ -312,16 +312,16 @@ impl World {
             self.run.over = true;
             return;
         }
-        self.publish();
+        self.publish(self.recorder.as_ref().is_some_and(|recorder| recorder.reads_costs(self.now())));
         let now = self.now();
         if let Some(Err(problem)) = self.recorder.as_mut().map(|recorder| recorder.cut(&mut self.kernel.stats, now)) {
             self.run.fail(problem);
         }
     }
 
-    fn publish(&mut self) {
+    fn publish(&mut self, reads_costs: bool) {
         MODELS.iter().for_each(|model| (model.publish)(self));
-        self.ledger.publish(self.kernel.now(), &mut self.kernel.stats);
+        self.ledger.publish(self.kernel.now(), &mut self.kernel.stats, reads_costs);
     }
 
     fn check_progress(&mut self) {

@@ -7,7 +7,7 @@ use sim_core::Duration;
 use super::queues::{self, History};
 use super::running::Activity;
 use super::running::{self, Stage};
-use super::{Batch, Checkpoint, Job, JobId, Jobs, dealing, table};
+use super::{Batch, Checkpoint, Job, JobId, Jobs, dealing, news, table};
 use crate::Key;
 use crate::compute::{self, VmId};
 use crate::language::{OrTable, Work};
@@ -127,6 +127,7 @@ pub(super) fn evacuate(world: &mut World, vm: VmId, cause: Cause) {
 }
 
 fn lose(world: &mut World, id: JobId, vm: VmId, cause: Cause, notice: f64) {
+    news::lost(world, id, cause);
     let (now, left) = (world.kernel.now(), running::interrupt(world, id));
     let Job { set: set_id, row, place, started, .. } = world.jobs.jobs[id];
     let was_running = queues::evict(world, id, vm, left);

@@ -9,6 +9,7 @@ mod build;
 mod dealing;
 mod forecast;
 mod losses;
+mod news;
 mod pool;
 mod pressure;
 mod probes;
@@ -158,6 +159,7 @@ fn submit_due(world: &mut World, id: SetId) {
             Err(problem) => return world.run.fail(*problem),
             Ok(Some(at)) if at < set.until && world.run.end.is_none_or(|end| at < end) => {
                 if let Some(row) = set.source.ready.pop_front_if(|_| at <= now) {
+                    news::submitted(world, id, &row);
                     dealing::submit(world, id, &row);
                 } else {
                     return world.kernel.queue.schedule(at, Event::Submit(id));

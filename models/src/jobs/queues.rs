@@ -280,6 +280,7 @@ fn stop(world: &mut World, id: JobId, left: Work) -> VmId {
 
 /// Sends a running job back to wait. It keeps the work that it has done.
 fn suspend(world: &mut World, id: JobId) {
+    super::news::suspended(world, id);
     let (left, now) = (running::interrupt(world, id), world.kernel.now());
     let ticket = &mut world.jobs.tickets[id];
     ticket.history.preemptions += 1;

@@ -5,7 +5,7 @@ use sim_core::{Duration, Task, TaskSpec, Timer};
 use super::pool::run_time;
 use super::queues::{self, History};
 use super::seats::Size;
-use super::{Event, Gpus, JobId, losses, table};
+use super::{Event, Gpus, JobId, losses, news, table};
 use crate::compute::{self, VmId};
 use crate::language::Work;
 use crate::monitor::Cause;
@@ -83,6 +83,7 @@ pub(super) fn list_lodgers(world: &mut World, pool_id: compute::PoolId) {
 /// Starts or resumes a job that has so much work left for each core.
 #[inline]
 pub(super) fn start(world: &mut World, id: JobId, vm_id: VmId, left: Work) {
+    news::started(world, id, vm_id);
     let (job, vm, now) = (&mut world.jobs.jobs[id], &world.compute.vms[vm_id], world.kernel.now());
     let set = &world.jobs.sets[job.set];
     if job.started.is_none() {

@@ -3,8 +3,8 @@
 use results::{Cell, Section, Table, Unit};
 use sim_core::{Duration, Time};
 
-use super::Job;
 use super::queues::History;
+use super::{Job, news};
 use crate::language::Work;
 use crate::world::World;
 
@@ -42,6 +42,7 @@ pub(super) fn empty() -> Table {
 
 #[inline]
 pub(super) fn list(world: &mut World, job: &Job, history: Option<History>, status: &str, ended: Option<Time>) {
+    news::listed(world, job, status);
     let Some(table) = &mut world.jobs.table else { return };
     if table.rows.len() < ROWS_KEPT || world.run.sink.is_some() {
         add_row(world, job, history.unwrap_or_default(), status, ended);

@@ -3,9 +3,10 @@
 use proptest::prelude::*;
 use proptest::{collection, option, sample};
 
-use super::{EXPONENTIAL, run_with_crashes, service};
+use super::{EXPONENTIAL, finish_with_crashes, run_with_crashes, service};
 use crate::services::Delay;
-use crate::testing::{metric, seeded};
+use crate::testing::{NoFiles, build, metric, seeded};
+use crate::{Log, Pick, Watch};
 
 const BALANCERS: [&str; 8] = [
     "round-robin",
@@ -93,7 +94,16 @@ proptest! {
     #[test]
     fn nothing_vanishes_in_any_system(text in any_system(), crashes in collection::vec((1..2000u32, 0..8usize), 0..4)) {
         let results = run_with_crashes(&text, &crashes);
-        prop_assert!(results == run_with_crashes(&text, &crashes), "a second run differs");
+        let mut watched = build(&text, &NoFiles).unwrap();
+        watched.watch(Watch { logs: Log::EVENTS.to_vec(), pick: Some(Pick::Sample(usize::MAX)), ..Watch::default() });
+        let mut again = finish_with_crashes(watched, &crashes);
+        let requests = again.journal.take().unwrap().requests;
+        prop_assert!(results == again, "a second run, which is watched, differs");
+        prop_assert_eq!(requests.len() as f64, metric(&results, "traffic.t.arrived"));
+        let latencies: Vec<f64> = requests.iter().filter(|it| it.is_completed).map(|it| it.latency).collect();
+        prop_assert_eq!(latencies.len() as f64, metric(&results, "traffic.t.completed"));
+        let all = results.metric("traffic.t.latency.mean").unwrap_or(0.0) * latencies.len() as f64;
+        prop_assert!((latencies.iter().sum::<f64>() - all).abs() < 1e-6);
         for (path, value) in results.metrics.iter().filter_map(|(path, value)| Some((path, (*value)?))) {
             prop_assert!(value.is_finite() && value >= 0.0, "{path} is {value}");
             prop_assert!(!path.contains("utilization") || value <= 1.0 + 1e-9, "{path} is {value}");

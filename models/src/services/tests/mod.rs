@@ -51,7 +51,10 @@ fn walk(requests: u32, steps: &str) -> Results {
 
 /// Crashes each VM, by its id, in the first event at or after some millisecond.
 fn run_with_crashes(text: &str, crashes: &[(u32, usize)]) -> Results {
-    let mut world = build(text, &NoFiles).unwrap_or_else(|problems| panic!("{problems:#?}"));
+    finish_with_crashes(build(text, &NoFiles).unwrap_or_else(|problems| panic!("{problems:#?}")), crashes)
+}
+
+fn finish_with_crashes(mut world: crate::World, crashes: &[(u32, usize)]) -> Results {
     let mut crashes = crashes.to_vec();
     crashes.sort_unstable();
     for (millisecond, vm) in crashes {
