@@ -122,6 +122,12 @@ impl Pool {
         self.flavors[0].memory
     }
 
+    /// What one of its VMs has now.
+    pub fn cores_and_memory(&self, vm: &Vm) -> (u32, u64) {
+        let flavor = &self.flavors[vm.flavor as usize];
+        (flavor.shape.cores, flavor.memory)
+    }
+
     /// Of a core, before any resizing, unless that is its host's.
     pub fn speed(&self) -> Option<f64> {
         self.flavors[0].shape.speed.map(|speed| speed as f64 / 1e9)

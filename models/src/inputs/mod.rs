@@ -3,6 +3,7 @@
 mod requests;
 mod series;
 mod vms;
+mod workflows;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use serde::Deserialize;
 pub use series::*;
 use sim_core::{Duration, Stream, Time};
 pub use vms::*;
+pub use workflows::*;
 
 use crate::cluster::{PodRow, PodTrace};
 use crate::faults::{FaultRow, FaultTrace, Targets};
@@ -63,6 +65,11 @@ pub trait Inputs {
 
     /// The jobs of a trace, in order of time.
     fn jobs(&self, key: &Key, _settings: &JobTrace) -> Result<Box<dyn Trace<JobRow>>, Problem> {
+        Err(unsupported(key))
+    }
+
+    /// The graphs of tasks in a file, in order of time.
+    fn workflows(&self, key: &Key, _settings: &WorkflowTrace) -> Result<Box<dyn Trace<GraphRow>>, Problem> {
         Err(unsupported(key))
     }
 

@@ -19,7 +19,7 @@ id! {
 }
 
 /// What is read or written, in one of a `bucket`, a `disk` and a `file_share`.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(title = "access")]
 pub struct Access {
@@ -88,6 +88,30 @@ pub(crate) fn compile(
     pools: &[PoolId],
     sites: &[PlaceId],
 ) -> Option<AccessId> {
+    let id = compile_unsized(world, setup, key, access, direction, pools, sites)?;
+    let has_sizes = match world.storage.accesses[id].store {
+        StoreId::Bucket(bucket) if direction == Direction::Read => {
+            let bucket = &setup.scenario.bucket[bucket.index()];
+            bucket.objects.is_some() || bucket.ingest.is_some()
+        }
+        _ => false,
+    };
+    if access.size.is_none() && !has_sizes {
+        setup.refuse(key, "this does not say how much\nadd a `size`, such as size = \"64KiB\"");
+    }
+    Some(id)
+}
+
+/// The same, where each read or write [brings its own size](super::begin_sized).
+pub(crate) fn compile_unsized(
+    world: &mut World,
+    setup: &mut Setup,
+    key: &Key,
+    access: &Access,
+    direction: Direction,
+    pools: &[PoolId],
+    sites: &[PlaceId],
+) -> Option<AccessId> {
     let store = find_store(setup, key, access)?;
     let (is_bucket, is_write) = (store.is_bucket(), direction == Direction::Write);
     let misplaced = [
@@ -114,13 +138,13 @@ pub(crate) fn compile(
         block: access.block.map(|block| block.0),
         appends: access.append,
     };
-    let (has_sizes, is_remote) = match store {
-        StoreId::Bucket(bucket) => (buckets::prepare(world, setup, bucket, access, &mut compiled) && !is_write, true),
-        StoreId::Disk(disk) => (false, disks::prepare(world, setup, &key.at("disk"), disk, pools)),
+    let is_remote = match store {
+        StoreId::Bucket(bucket) => {
+            buckets::prepare(world, setup, bucket, access, &mut compiled);
+            true
+        }
+        StoreId::Disk(disk) => disks::prepare(world, setup, &key.at("disk"), disk, pools),
     };
-    if access.size.is_none() && !has_sizes {
-        setup.refuse(key, "this does not say how much\nadd a `size`, such as size = \"64KiB\"");
-    }
     if is_remote {
         note_use(world, setup, Use { key: key.clone(), store, is_write, from: sites.to_vec() });
     }

@@ -11,7 +11,7 @@ mod report;
 mod tests;
 
 pub use access::Access;
-pub(crate) use access::{AccessId, Direction, Use, compile};
+pub(crate) use access::{AccessId, Direction, Use, compile, compile_unsized};
 pub use buckets::settings::*;
 pub use disks::settings::*;
 pub(crate) use disks::{DiskId, VolumeId, claim, equip, find_claimable, mount, strip, unmount};

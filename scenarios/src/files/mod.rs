@@ -26,6 +26,7 @@ mod times;
 mod transfers;
 mod vms;
 pub mod workbook;
+mod workflows;
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -40,7 +41,8 @@ use models::cluster::{PodFormat, PodRow, PodTrace};
 use models::faults::{FaultFormat, FaultRow, FaultTrace, Targets};
 use models::functions::{FunctionTrace, Invocation};
 use models::inputs::{
-    GraphFile, RequestRow, RequestTrace, TransferRow, TransferTrace, VmFormat, VmRow, VmShape, VmTrace,
+    GraphFile, GraphRow, RequestRow, RequestTrace, TransferRow, TransferTrace, VmFormat, VmRow, VmShape, VmTrace,
+    WorkflowTrace,
 };
 use models::inputs::{Inputs, JobFormat, JobRow, JobTrace, LoadFiles, LoadTrace, Series, SeriesFile, Trace};
 use models::language::nearest;
@@ -141,6 +143,10 @@ impl Inputs for Files<'_> {
             }
             FaultFormat::Opendc => self.trace(&location, || opendc::Failures::open(location.clone(), settings)),
         }
+    }
+
+    fn workflows(&self, key: &Key, settings: &WorkflowTrace) -> Result<Box<dyn Trace<GraphRow>>, Problem> {
+        workflows::open(self, key, settings)
     }
 
     fn pods(&self, key: &Key, settings: &PodTrace) -> Result<Box<dyn Trace<PodRow>>, Problem> {

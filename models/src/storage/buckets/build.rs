@@ -156,8 +156,8 @@ fn find_key(world: &World, setup: &mut Setup, key: &Key, settings: &Bucket, site
     Some(position)
 }
 
-/// Fits a read or a write to its bucket. Says whether the bucket has objects whose size a read can take.
-pub fn prepare(world: &mut World, setup: &mut Setup, id: BucketId, access: &Access, compiled: &mut Compiled) -> bool {
+/// Fits a read or a write to its bucket.
+pub fn prepare(world: &mut World, setup: &mut Setup, id: BucketId, access: &Access, compiled: &mut Compiled) {
     let (bucket, settings, key) = (&mut world.storage.buckets[id], &setup.scenario.bucket[id.index()], &compiled.key);
     if !bucket.store.sites.is_empty() {
         compiled.class = find_class(setup, &key.at("class"), access.class.as_deref(), &bucket.names, settings.blob);
@@ -183,5 +183,4 @@ pub fn prepare(world: &mut World, setup: &mut Setup, id: BucketId, access: &Acce
     });
     figures.inspect(|text| world.monitor.assume(&bucket.store.path, text));
     bill::open(world, setup, id);
-    settings.objects.is_some() || settings.ingest.is_some()
 }
