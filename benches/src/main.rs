@@ -35,6 +35,7 @@ mod schedulers;
 mod storage;
 mod studies;
 mod tiers;
+mod workflows;
 
 const ROWS: &[(&str, Measure)] = &[
     ("queue", queue::measure),
@@ -58,6 +59,7 @@ const ROWS: &[(&str, Measure)] = &[
     ("readers", readers::measure),
     ("scaling", scaling::measure),
     ("messaging", messaging::measure),
+    ("workflows", workflows::measure),
     ("region", region::measure),
     ("examples", examples::measure),
     ("explanations", explanations::measure),

@@ -33,6 +33,7 @@ pub mod storage;
 mod testing;
 pub mod traffic;
 pub mod transfers;
+pub mod workflows;
 mod world;
 
 pub use journal::{Log, Pick, Watch};

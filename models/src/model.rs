@@ -23,6 +23,7 @@ macro_rules! with_models {
             traffic::Clients { traffic: Traffic },
             jobs::Batch { jobs: Jobs },
             transfers::Bulk { transfers: Transfers },
+            workflows::Workflows { workflow: Workflow, data_cluster: DataCluster, dataset: Dataset },
             scaling::Scalers {},
             faults::Faults { fault: Fault },
             recovery::Recoveries { recovery: Recovery },

@@ -22,6 +22,8 @@ const MOST_TABLES: usize = 20_000;
 pub(crate) enum Waiter {
     Frame(services::FrameId),
     Job(jobs::JobId),
+    Attempt(crate::workflows::AttemptId),
+    Haul(crate::workflows::HaulId),
     Migration(crate::compute::VmId),
     Storage(crate::storage::Ticket),
     Cluster(crate::cluster::Ticket),
@@ -36,6 +38,7 @@ impl Waiter {
         match self {
             Waiter::Frame(frame) => services::work_done(world, frame),
             Waiter::Job(job) => jobs::work_done(world, job),
+            Waiter::Attempt(attempt) => crate::workflows::work_done(world, attempt),
             Waiter::Migration(vm) => crate::compute::continue_migration(world, vm),
             Waiter::Storage(ticket) => crate::storage::work_done(world, ticket),
             Waiter::Cluster(ticket) => crate::cluster::work_done(world, ticket),
@@ -48,6 +51,8 @@ impl Waiter {
     #[inline(never)]
     pub fn tell(self, world: &mut World, failure: Option<Cause>) {
         match self {
+            Waiter::Attempt(attempt) => crate::workflows::answered(world, attempt, failure),
+            Waiter::Haul(haul) => crate::workflows::leg_ended(world, haul, failure),
             Waiter::Databases(ticket) => crate::databases::told(world, ticket, failure),
             Waiter::Messaging(ticket) => crate::messaging::told(world, ticket, failure),
             _ => unreachable!("it waits only for work that cannot fail"),
