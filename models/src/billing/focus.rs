@@ -82,6 +82,8 @@ impl<'a> Row<'a> {
             _ if item.starts_with("key") => "Security",
             "compute" | "cluster" | "functions" | "hardware" => "Compute",
             "storage" => "Storage",
+            "databases" => "Databases",
+            "warehouse" | "streaming" => "Analytics",
             "messaging" => "Integration",
             "network" => "Networking",
             _ => "Other",

@@ -8,7 +8,7 @@ use super::exact::share;
 use super::fleet::DEAREST;
 use super::rentals::Rentals;
 use super::{CloudBilling, Label, Layer, Ledger, Line, LineId, Rate};
-use crate::catalog::{Catalog, Extent, Measure, Origin, Part, PartPrice, Tariff, UnitPrice};
+use crate::catalog::{Catalog, Extent, MONTH, Measure, Origin, Part, PartPrice, Quote, Tariff, UnitPrice};
 use crate::compute::{Cloud, PoolId, SiteId};
 use crate::language::{Money, OrTable, Price, Size};
 use crate::setup::Setup;
@@ -182,6 +182,34 @@ impl Ledger {
     fn set_rate(&mut self, line: LineId, rate: Rate) {
         self.lines[line].unit = rate.tariff.unit;
         self.lines[line].rate = Some(self.rates.insert_full(rate).0);
+    }
+
+    /// Has a line of VMs sold as an `item` of a `kind`, as a managed service sells its workers: for the sum of some
+    /// other items, with so much of each, and with none of the discounts on VMs. It is unpriced if any of those is.
+    pub fn resell(
+        &mut self,
+        setup: &mut Setup,
+        id: LineId,
+        site: SiteId,
+        (kind, item): (&'static str, &str),
+        parts: &[(&str, Measure, u64)],
+    ) {
+        let (seller, line) = (Seller::of(setup.scenario, site), &mut self.lines[id]);
+        if line.label.item == item {
+            return;
+        }
+        (line.label.kind, line.label.item, line.rate) = (kind, item.to_owned(), None);
+        line.label.description = Some(format!("{}, as a worker", line.label.description()));
+        (line.parts, line.sources) = Default::default();
+        let (mut amount, mut origins) = (Decimal::ZERO, Vec::new());
+        for (name, measure, each) in parts {
+            let Some(Quote { tariff, origin, .. }) = seller.catalog.item(name) else { return };
+            setup.accept(&seller.key.at("prices").at("items").at(name), measure.check(tariff.unit));
+            let units = tariff.unit.fit_into(u128::from(*each) * u128::from(Duration::HOUR.as_nanos()), MONTH);
+            amount = amount.saturating_add(tariff.times(seller.factor(self, origin.is_built_in)).cost(units));
+            origins.push(origin);
+        }
+        seller.quote(self, id, Tariff::flat(Price(Money { amount, ..Money::default() }).into()), &origins);
     }
 
     fn state_price(&mut self, line: LineId, price: UnitPrice) {

@@ -1,6 +1,6 @@
 //! From settings to databases and APIs.
 
-use sim_core::{Id, Time};
+use sim_core::Time;
 
 use super::keys::Keys;
 use super::kinds::Preset;
@@ -8,39 +8,19 @@ use super::nodes::{Node, Replica};
 use super::tablets::Tablets;
 use super::upkeep::{Autoscaler, Backups, Plan};
 use super::{Api, BigtableMedium, Database, DatabaseKind, DatabaseRows, Probes, RowKeys, Store, operations};
-use crate::billing::{ItemCharge, LineId, Measure, open_item};
-use crate::catalog::UnitPrice;
-use crate::compute::{SiteId, Spot};
+use crate::billing::Measure;
+use crate::compute::Spot;
 use crate::language::Draw;
+use crate::managed::{Bill, check_sites, sites_of};
 use crate::network::End;
 use crate::services::Offer;
-use crate::setup::{Setup, position_in};
+use crate::setup::Setup;
 use crate::world::World;
 use crate::{Key, Scenario};
 
 const MOST_REPLICAS: u32 = 16;
 const MOST_NODES: u32 = 2000;
 const MOST_ROWS: u32 = 1_000_000_000;
-
-/// The sites of some names. Mistakes are left to [`check_sites`].
-fn sites_of(scenario: &Scenario, names: &[String]) -> Vec<SiteId> {
-    let position = |name: &String| {
-        let cloud = position_in(&scenario.cloud, "cloud", name).map(|cloud| scenario.datacenter.len() + cloud);
-        position_in(&scenario.datacenter, "datacenter", name).or(cloud)
-    };
-    names.iter().filter_map(position).map(SiteId::from_index).collect::<indexmap::IndexSet<_>>().into_iter().collect()
-}
-
-fn check_sites(setup: &mut Setup, key: &Key, names: &[String]) -> Vec<SiteId> {
-    let scenario = setup.scenario;
-    if names.is_empty() {
-        setup.refuse(key, "this list is empty");
-    }
-    names.iter().for_each(|name| {
-        _ = setup.find(key, name, &[("datacenter", &scenario.datacenter), ("cloud", &scenario.cloud)])
-    });
-    sites_of(scenario, names)
-}
 
 pub(super) fn offers(scenario: &Scenario) -> Vec<Offer> {
     let verbs = ["read", "write", "scan"].map(String::from);
@@ -135,30 +115,6 @@ fn api(world: &mut World, setup: &mut Setup, key: &Key, settings: &Api) -> Store
             .and_then(|site| bill.open(world, setup, site, ("api-units", Measure::Count), settings.price))
             .map(|line| (line, units)),
         ..plain(world, key, Preset::SHARDED)
-    }
-}
-
-/// Opens the lines of one table.
-struct Bill<'a> {
-    key: &'a Key,
-    kind: &'static str,
-    project: Option<&'a str>,
-}
-
-impl Bill<'_> {
-    /// What is in a datacenter is paid for only at a stated price.
-    fn open(
-        &self,
-        world: &mut World,
-        setup: &mut Setup,
-        site: SiteId,
-        (item, measure): (&str, Measure),
-        price: Option<UnitPrice>,
-    ) -> Option<LineId> {
-        let Bill { key, kind, project } = *self;
-        (price.is_some() || !world.compute.is_datacenter(site)).then(|| {
-            open_item(world, setup, ItemCharge { kind, site, key, project, item, measure, price, pools: Vec::new() })
-        })
     }
 }
 

@@ -4,13 +4,16 @@
 //! each other node that has a part. It answers when enough of those have come back. The call and each visit is a leg:
 //! out, work, and home.
 
+use std::task::Poll;
+
 use sim_core::{Duration, Id, Time};
 
 use super::keys::Position;
 use super::versions::Version;
 use super::{DatabaseKind, Databases, Event, ReplicaRouting, RowKeys, StoreId, upkeep};
+use crate::managed::{self, is_down};
 use crate::monitor::Cause;
-use crate::network::{self, Delivery, End, Recipient, Shipment};
+use crate::network::{self, End, Shipment};
 use crate::services::{self, FrameId, Operation};
 use crate::world::{Waiter, World};
 
@@ -73,10 +76,6 @@ pub(super) struct Leg {
     needed: u32,
     out: u32,
     failure: Option<Cause>,
-}
-
-pub(super) fn is_down(world: &World, end: End) -> bool {
-    !world.faults.damage.is_none() && world.faults.damage.harm_at(&world.compute, end).blocks()
 }
 
 pub(super) fn begin(world: &mut World, operation: Operation) {
@@ -183,16 +182,12 @@ fn end_of(world: &World, leg: &Leg) -> End {
 /// The leg always hears from a later event.
 fn send(world: &mut World, id: Ticket, [from, to]: [End; 2], bytes: f64) {
     let luck = network::luck(&mut world.databases.stores[world.databases.legs[id].store].luck);
-    let delay = match network::send(world, Shipment::new(from, to, bytes, luck), Recipient::Told(Waiter::Databases(id)))
-    {
-        Delivery::AsFlow => return,
-        Delivery::After(delay) => delay,
-        Delivery::NoRoute => {
-            world.databases.legs[id].failure = Some(network::why_no_path(world, from, to));
-            Duration::ZERO
-        }
-    };
-    world.kernel.queue.schedule(world.kernel.queue.now() + delay, Event::Due(id));
+    let shipment = Shipment::new(from, to, bytes, luck);
+    if let Poll::Ready(failure) = managed::send(world, shipment, Waiter::Databases(id), Event::Due(id)) {
+        let leg = &mut world.databases.legs[id];
+        leg.failure = failure.or(leg.failure);
+        world.kernel.queue.schedule(world.kernel.queue.now(), Event::Due(id));
+    }
 }
 
 /// Takes a leg on from the stage that has just ended.

@@ -3,10 +3,10 @@
 use results::{Notation, Tone, Unit};
 use sim_core::{Duration, Time};
 
-use super::operations::is_down;
 use super::{DatabaseKind, Event, REVIEW_INTERVAL, StoreId};
 use crate::billing::LineId;
 use crate::compute::{goes_on, schedule_endless};
+use crate::managed::is_down;
 use crate::world::World;
 
 /// Tablets are split for their load only while some node is busier than this.

@@ -48,11 +48,13 @@ pub(super) fn list(world: &World) -> Vec<Crossing> {
     let mut all = Vec::new();
     let pools_of = |path: &str| {
         let service = services.ids().find(|id| services.path(*id) == path);
-        service.map(|service| pool_paths(world, services.pools_of(service))).unwrap_or_default()
+        let pools = service.map_or_else(|| world.streaming.pool_of(path), |service| services.pools_of(service));
+        pool_paths(world, pools)
     };
     for (position, call) in services.call_sites.iter().enumerate() {
         let (path, name) = (services.path(call.callee), services.name_of(call.endpoint));
-        let mut targets = vec![path.to_owned(), format!("service.{name}")];
+        let kind = path.split_once('.').map_or(path, |(kind, _)| kind);
+        let mut targets = vec![path.to_owned(), format!("{kind}.{name}")];
         targets.extend(pool_paths(world, services.pools_of(call.callee)));
         let crossing = Crossing::new(
             &call.key,

@@ -24,6 +24,10 @@ impl<T: Clone> Numbered for Vec<T> {
     }
 }
 
+/// What calls or is called, besides all that models offer.
+const SOFTWARE: [&str; 4] = ["service", "function", "subscription", "stream"];
+const DEMAND: [&str; 3] = ["traffic", "jobs", "workflow"];
+const FLOWS: [&str; 2] = ["transfers", "recovery"];
 const STORES: [&str; 3] = ["bucket", "disk", "file_share"];
 
 enum Rule {
@@ -120,15 +124,19 @@ impl Vocabulary {
             }
             lookup
         };
-        let (software, flows) =
-            (["service", "function", "database", "api", "topic", "subscription"], ["transfers", "recovery"]);
+        let offers = World::offers(setup.scenario);
+        let offered = offers.iter().map(|offer| offer.key.0[0].as_str());
+        let software: Vec<&str> = SOFTWARE.into_iter().chain(offered).collect();
         let mut targets =
-            tables("service, endpoint, function, store, transfers or recovery", &[&software, &STORES, &flows]);
-        for (service, settings) in &setup.scenario.service {
-            for name in settings.endpoints.iter().flatten().map(|(endpoint, _)| format!("{service}.{endpoint}")) {
-                targets.add(&format!("service.{name}"), &[&name], vec![format!("service.{name}")]);
-            }
+            tables("service, endpoint, function, store, transfers or recovery", &[&software, &STORES, &FLOWS]);
+        let mut add_endpoint = |Key(key): &Key, endpoint: &str| {
+            let path = format!("{}.{endpoint}", key.join("."));
+            targets.add(&path, &[&format!("{}.{endpoint}", key[1])], vec![path.clone()]);
+        };
+        for (name, settings) in &setup.scenario.service {
+            settings.endpoints.iter().flatten().for_each(|(own, _)| add_endpoint(&Key::of("service", name), own));
         }
+        offers.iter().for_each(|offer| offer.operations.iter().for_each(|own| add_endpoint(&offer.key, own)));
         let mut places = Lookup::new("site, location or region");
         let mut regions = indexmap::IndexMap::<_, Vec<_>>::new();
         for (id, place) in world.network.places() {
@@ -138,10 +146,7 @@ impl Vocabulary {
         regions.into_iter().for_each(|(name, members)| places.add(&format!("region.{name}"), &[name], members));
         Vocabulary {
             places,
-            origins: tables(
-                "service, function, traffic, jobs, transfers or recovery",
-                &[&software, &["traffic", "jobs"], &flows],
-            ),
+            origins: tables("service, function, traffic, jobs, transfers or recovery", &[&software, &DEMAND, &FLOWS]),
             targets,
             holders: tables("service, function, store or pool", &[&software, &STORES, &["vms"]]),
         }

@@ -50,7 +50,7 @@ pub(super) fn start(world: &mut World, id: SubscriptionId) {
     let subscription = &mut world.messaging.subscriptions[id];
     match subscription.handler {
         Handler::Pull(service, _) => relist(world, id, service),
-        Handler::Nobody => {}
+        Handler::Nobody | Handler::Reader { .. } => {}
         Handler::Push(..) | Handler::Write(_) | Handler::Relay => {
             let consumer = subscription.consumers.insert(Consumer::default());
             subscription.offer(consumer);

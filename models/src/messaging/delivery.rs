@@ -27,6 +27,12 @@ pub(super) enum Handler {
     Write(AccessId),
     /// They are only forwarded.
     Relay,
+    /// A model takes them, and is to be told when there are some.
+    Reader {
+        hear: fn(&mut World, u32),
+        number: u32,
+        is_hungry: bool,
+    },
 }
 
 /// One delivery of a parcel.
@@ -122,7 +128,7 @@ fn pause(world: &mut World, id: SubscriptionId, until: Time) {
 
 /// Whether a subscription can deliver now. If not, it is seen to that it goes on when it can.
 #[inline]
-fn is_open(world: &mut World, id: SubscriptionId) -> bool {
+pub(super) fn is_open(world: &mut World, id: SubscriptionId) -> bool {
     let (subscription, now) = (&world.messaging.subscriptions[id], world.kernel.now());
     let ((from, until), service) = (subscription.rules.period, world.messaging.topics[subscription.topic].service);
     match () {
@@ -134,17 +140,33 @@ fn is_open(world: &mut World, id: SubscriptionId) -> bool {
     false
 }
 
+pub(super) fn resume(world: &mut World, id: SubscriptionId) {
+    match world.messaging.subscriptions[id].handler {
+        Handler::Reader { hear, number, .. } => hear(world, number),
+        _ => pump(world, id),
+    }
+}
+
 /// Makes every delivery that can be made.
 pub(super) fn pump(world: &mut World, id: SubscriptionId) {
     let subscription = &mut world.messaging.subscriptions[id];
     let has_nothing = subscription.group.is_none() && subscription.ready.is_empty();
-    if has_nothing || subscription.free.is_empty() || std::mem::replace(&mut subscription.is_pumping, true) {
-        return;
+    match &mut subscription.handler {
+        _ if has_nothing || subscription.is_pumping => return,
+        Handler::Reader { is_hungry, .. } => {
+            if std::mem::take(is_hungry) {
+                pause(world, id, world.kernel.now());
+            }
+            return;
+        }
+        _ if subscription.free.is_empty() => return,
+        _ => subscription.is_pumping = true,
     }
     while is_open(world, id)
         && let Some((consumer, lane)) = world.messaging.subscriptions[id].next_pair()
     {
-        match hand_out(world, id, lane) {
+        let most = world.messaging.subscriptions[id].rules.batch.messages;
+        match hand_out(world, id, lane, most) {
             Some((parcel, server, bytes)) => dispatch(world, parcel, consumer, server, bytes),
             None => world.messaging.subscriptions[id].offer(consumer),
         }
@@ -153,14 +175,14 @@ pub(super) fn pump(world: &mut World, id: SubscriptionId) {
 }
 
 /// Counts and bills the next parcel of a lane that has just left the line. Returns it, its source and its size.
-fn hand_out(world: &mut World, id: SubscriptionId, lane: u32) -> Option<(ParcelId, End, u64)> {
+pub(super) fn hand_out(world: &mut World, id: SubscriptionId, lane: u32, most: u64) -> Option<(ParcelId, End, u64)> {
     let topic = world.messaging.subscriptions[id].topic;
     let Some(server) = world.messaging.topics[topic].server(world, lane) else {
         // The lane is woken when it has a leader again.
         world.messaging.subscriptions[id].cursors[lane as usize].is_queued = false;
         return None;
     };
-    let parcel_id = subscriptions::next_parcel(world, id, lane)?;
+    let parcel_id = subscriptions::next_parcel(world, id, lane, most)?;
     let (Messaging { subscriptions, topics, parcels, .. }, now) = (&world.messaging, world.kernel.now());
     let (subscription, own) = (&subscriptions[id], &topics[topic].lanes[lane as usize]);
     let (bytes, region) = (subscription.bytes_of(&own.log, lane, &parcels[parcel_id].messages), own.region);

@@ -12,7 +12,9 @@ mod delivery;
 mod ingest;
 mod kafka;
 mod log;
+mod loops;
 mod publishing;
+mod reader;
 mod report;
 mod retention;
 mod settings;
@@ -24,6 +26,8 @@ mod waits;
 
 use std::collections::BTreeMap;
 
+pub(crate) use publishing::publish;
+pub(crate) use reader::{Run, acknowledge, open_reader, release, take};
 pub use settings::*;
 use sim_core::{Duration, IdVec, id};
 use slotmap::SlotMap;
@@ -146,7 +150,7 @@ impl Model for Messaging {
             Event::Sealed(batch) => publishing::seal(world, batch),
             Event::Overdue(batch) => publishing::give_up(world, batch),
             Event::Due(parcel) => delivery::fall_due(world, parcel),
-            Event::Resume(subscription) => delivery::pump(world, subscription),
+            Event::Resume(subscription) => delivery::resume(world, subscription),
             Event::Ripe(subscription, lane) => subscriptions::ripen(world, subscription, lane),
             Event::Assign(subscription) => consumers::assign(world, subscription),
             Event::Stop(subscription) => subscriptions::stop(world, subscription),

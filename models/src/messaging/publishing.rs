@@ -142,8 +142,8 @@ pub(super) fn begin(world: &mut World, operation: Operation) {
     }
 }
 
-/// Publishes messages for a subscription, which is not told what comes of them.
-pub(super) fn publish(world: &mut World, id: TopicId, from: End, mut count: u64, mut bytes: u64) {
+/// Publishes messages for a model, which is not told what comes of them.
+pub(crate) fn publish(world: &mut World, id: TopicId, from: End, mut count: u64, mut bytes: u64) {
     /// More at once than this many batches' worth go in larger batches.
     const MOST_PIECES: u64 = 10_000;
     let (publisher, now) = (publisher_for(world, id, None, from), world.kernel.now());

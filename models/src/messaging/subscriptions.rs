@@ -232,8 +232,8 @@ pub(super) fn receive(world: &mut World, id: SubscriptionId, lane: u32, cohort: 
     hold(world, id, passed as i64);
 }
 
-/// The next parcel of a lane that has just left the line.
-pub(super) fn next_parcel(world: &mut World, id: SubscriptionId, lane: u32) -> Option<ParcelId> {
+/// The next parcel of a lane that has just left the line, of at most `most` new messages.
+pub(super) fn next_parcel(world: &mut World, id: SubscriptionId, lane: u32, most: u64) -> Option<ParcelId> {
     let (Messaging { subscriptions, topics, parcels, .. }, now) = (&mut world.messaging, world.kernel.now());
     let subscription = &mut subscriptions[id];
     let cursor = &mut subscription.cursors[lane as usize];
@@ -244,7 +244,7 @@ pub(super) fn next_parcel(world: &mut World, id: SubscriptionId, lane: u32) -> O
         }
     }
     let Rules { batch, is_ordered, poison, filter, .. } = subscription.rules;
-    let (start, end, most) = (cursor.next, cursor.end, batch.messages);
+    let (start, end) = (cursor.next, cursor.end);
     if start == end || is_ordered && cursor.live > 0 {
         return None;
     }

@@ -1,11 +1,14 @@
 //! What goes on after a delay, a trip across the network, or work that another model does.
 
+use std::task::Poll;
+
 use sim_core::Duration;
 
 use super::consumers;
 use super::delivery::{self, Attempt};
 use super::kafka::{self, BrokerId, Chore, Fetch, PartitionId};
 use super::{BatchId, ConsumerId, Event, SubscriptionId, TopicId, publishing, topics};
+use crate::managed;
 use crate::monitor::Cause;
 use crate::network::{self, Delivery, End, Recipient, Shipment};
 use crate::services::ServiceId;
@@ -72,11 +75,8 @@ impl Wait {
     pub fn after_carrying(self, world: &mut World, topic: TopicId, [from, to]: [End; 2], bytes: u64) {
         let shipment = Shipment::new(from, to, bytes as f64, network::luck(&mut world.messaging.topics[topic].luck));
         let ticket = world.messaging.waits.insert(self);
-        match network::send(world, shipment, Recipient::Told(Waiter::Messaging(ticket))) {
-            Delivery::After(Duration::ZERO) => told(world, ticket, None),
-            Delivery::After(delay) => world.kernel.queue.schedule(world.kernel.now() + delay, Event::Waited(ticket)),
-            Delivery::AsFlow => {}
-            Delivery::NoRoute => told(world, ticket, Some(network::why_no_path(world, from, to))),
+        if let Poll::Ready(failure) = managed::send(world, shipment, Waiter::Messaging(ticket), Event::Waited(ticket)) {
+            told(world, ticket, failure);
         }
     }
 

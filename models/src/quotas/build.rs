@@ -105,7 +105,7 @@ fn tally(stats: &mut Stats, limit: Limit, stated: f64) -> Box<Tally> {
         headroom: stats.figure(),
         first_hit: stats.figure(),
     };
-    let period = period.map(|length| (length, Time::ZERO));
+    let period = period.or((limit == Limit::Scanned).then_some(Duration::DAY)).map(|length| (length, Time::ZERO));
     let mut tally = Tally { limit, period, most: 0, used: 0, least_free: 0, first_hit: None, raised: None, probes };
     tally.most = tally.whole(stated);
     tally.least_free = tally.most;

@@ -2,8 +2,8 @@
 
 use results::{Notation, Unit};
 
-/// What a quota limits. Amounts of `Disk`, `Stored`, `Published` and `Delivered` are bytes. From `VmStarts` on they
-/// are counted by the minute and never given back.
+/// What a quota limits. Amounts of `Disk`, `Stored`, and from `Published` on, are bytes. From `VmStarts` on they are
+/// never given back, but counted by the minute, or for `Scanned` by the day.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Limit {
     Vms,
@@ -20,10 +20,12 @@ pub(crate) enum Limit {
     Invocations,
     Published,
     Delivered,
+    Inserted,
+    Scanned,
 }
 
 impl Limit {
-    pub(super) const ALL: [Limit; 14] = {
+    pub(super) const ALL: [Limit; 16] = {
         use Limit::*;
         [
             Vms,
@@ -40,6 +42,8 @@ impl Limit {
             Invocations,
             Published,
             Delivered,
+            Inserted,
+            Scanned,
         ]
     };
 
@@ -60,6 +64,8 @@ impl Limit {
             Limit::Invocations => ("invocations", "invocations", "call", Unit::PerSecond),
             Limit::Published => ("topic_writes", "publishing", "request", Unit::BytesPerSecond),
             Limit::Delivered => ("topic_reads", "deliveries", "request", Unit::BytesPerSecond),
+            Limit::Inserted => ("table_writes", "streaming inserts", "request", Unit::BytesPerSecond),
+            Limit::Scanned => ("scanned_per_day", "a day's queries", "scan", Unit::Bytes),
         }
     }
 

@@ -90,7 +90,7 @@ struct Probes {
 impl Tally {
     /// What one of its whole units is in the unit of its limit.
     fn scale(&self) -> f64 {
-        self.period.map_or(1.0, |(length, _)| 1.0 / length.as_secs_f64())
+        self.period.filter(|_| self.limit.is_rate()).map_or(1.0, |(length, _)| 1.0 / length.as_secs_f64())
     }
 
     /// A limit as it is stated, in whole units.

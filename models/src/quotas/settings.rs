@@ -50,6 +50,10 @@ macro_rules! table_of_limits {
             pub topic_writes: Option<Bandwidth>,
             /// How fast subscriptions deliver bytes.
             pub topic_reads: Option<Bandwidth>,
+            /// How fast bytes are streamed into the tables of warehouses.
+            pub table_writes: Option<Bandwidth>,
+            /// The bytes that on-demand queries are billed for in each day of the run.
+            pub scanned_per_day: Option<Size>,
             $($own)*
         }
 
@@ -71,6 +75,8 @@ macro_rules! table_of_limits {
                     Limit::Invocations => self.invocations.map(|rate| rate.0),
                     Limit::Published => self.topic_writes.map(|rate| rate.0),
                     Limit::Delivered => self.topic_reads.map(|rate| rate.0),
+                    Limit::Inserted => self.table_writes.map(|rate| rate.0),
+                    Limit::Scanned => self.scanned_per_day.map(|size| size.0 as f64),
                 }
             }
         }

@@ -3,7 +3,6 @@
 mod subscriptions;
 mod topics;
 
-use petgraph::graph::{DiGraph, NodeIndex};
 use sim_core::stats::Formula;
 use sim_core::{Duration, Id};
 
@@ -11,7 +10,8 @@ use super::kafka::{self, Broker, Brokers};
 use super::{BatchLimits, Kafka, MessageBatch, Topic, TopicId, publishing};
 use crate::billing::{ItemCharge, LineId, Measure, open_item};
 use crate::compute::{PoolId, SiteId};
-use crate::language::{Amount, Size};
+use crate::language::Size;
+use crate::managed::{self, any_size, refuse_stated};
 use crate::network::PlaceId;
 use crate::services::Offer;
 use crate::setup::{Setup, position_in};
@@ -59,7 +59,7 @@ pub(super) fn build(world: &mut World, setup: &mut Setup) {
     scenario.kafka.iter().for_each(|(name, settings)| add_brokers(world, setup, name, settings));
     scenario.topic.iter().for_each(|(name, settings)| topics::add(world, setup, name, settings));
     scenario.subscription.iter().for_each(|(name, settings)| subscriptions::add(world, setup, name, settings));
-    refuse_loops(world, setup);
+    world.messaging.refuse_loops(setup);
 }
 
 fn add_brokers(world: &mut World, setup: &mut Setup, name: &str, settings: &Kafka) {
@@ -131,33 +131,6 @@ fn add_brokers(world: &mut World, setup: &mut Setup, name: &str, settings: &Kafk
     });
 }
 
-/// Messages that are forwarded or dead-lettered in a circle would never be done with.
-fn refuse_loops(world: &World, setup: &mut Setup) {
-    let mut graph = DiGraph::<(), ()>::new();
-    world.messaging.topics.iter().for_each(|_| _ = graph.add_node(()));
-    for subscription in world.messaging.subscriptions.iter() {
-        let (rules, from) = (&subscription.rules, NodeIndex::new(subscription.topic.index()));
-        for (name, to) in [("forward", rules.forward.map(|(to, _)| to)), ("dead_letter", rules.dead_letters)] {
-            let Some(to) = to.map(|to| NodeIndex::new(to.index())).filter(|_| !subscription.cursors.is_empty()) else {
-                continue;
-            };
-            if petgraph::algo::has_path_connecting(&graph, to, from, None) {
-                let key = Key::of("subscription", &subscription.name).at(name).at("to");
-                setup.refuse(&key, "messages would come back to the topic that they left\nuse another topic");
-            } else {
-                graph.add_edge(from, to, ());
-            }
-        }
-    }
-}
-
-/// Refuses each of some keys that is stated.
-fn refuse_stated(setup: &mut Setup, key: &Key, stated: &[(&str, bool)], purpose: &str) {
-    for (name, _) in stated.iter().filter(|(_, is_stated)| *is_stated) {
-        setup.refuse(&key.at(name), format!("`{name}` is for {purpose}\nremove it"));
-    }
-}
-
 fn batch_limits(setup: &mut Setup, key: &Key, stated: MessageBatch, usual: BatchLimits, most: u32) -> BatchLimits {
     if stated.size == Some(Size(0)) {
         setup.refuse(&key.at("size"), "this must be more than zero");
@@ -192,14 +165,5 @@ fn connector(
     direction: Direction,
     from: &[PlaceId],
 ) -> Option<AccessId> {
-    if access.size.is_some() {
-        setup.refuse(&key.at("size"), "the size is that of the messages in each batch\nremove `size`");
-    }
-    let access = Access { size: any_size(), ..access.clone() };
-    storage::compile(world, setup, key, &access, direction, &[], from)
-}
-
-/// An access must have a size, though each of these operations brings its own.
-fn any_size() -> Option<Amount<Size>> {
-    toml::Value::from("1B").try_into().ok()
+    managed::connector(world, setup, key, (access, direction), from, "the messages in each batch")
 }

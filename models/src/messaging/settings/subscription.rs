@@ -8,7 +8,7 @@ use crate::language::{Factor, Share, Span, Work};
 use crate::storage::Access;
 
 /// Gets every message of a topic, and keeps it until it is acknowledged. On Kafka, it is a consumer group. With neither
-/// `to` nor `write` nor `forward`, it only gathers a backlog.
+/// `to` nor `write` nor `forward`, it gathers a backlog, unless a `stream` reads it.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Subscription {

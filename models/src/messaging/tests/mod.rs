@@ -7,27 +7,15 @@ mod subscribing;
 
 use results::Results;
 
-use crate::testing::{NoFiles, metric};
-use crate::{Scenario, World};
+use crate::World;
+use crate::testing::{NoFiles, build, changed, metric};
 
 const PUBSUB: &str = include_str!("../../../../scenarios/examples/pubsub.toml");
 const BATCHING: &str = include_str!("../../../../scenarios/examples/batching.toml");
 const KAFKA: &str = include_str!("../../../../scenarios/examples/kafka.toml");
 
-fn merge(base: &mut toml::Table, changes: toml::Table) {
-    for (key, change) in changes {
-        match (base.get_mut(&key), change) {
-            (Some(toml::Value::Table(base)), toml::Value::Table(change)) => merge(base, change),
-            (_, change) => _ = base.insert(key, change),
-        }
-    }
-}
-
 fn world_of(base: &str, changes: &str) -> World {
-    let mut table: toml::Table = base.parse().unwrap();
-    merge(&mut table, changes.parse().unwrap());
-    let scenario: Scenario = toml::from_str(&table.to_string()).unwrap_or_else(|error| panic!("{error}"));
-    World::build(&scenario, &NoFiles).unwrap_or_else(|problems| panic!("{problems:#?}"))
+    build(&changed(base, changes), &NoFiles).unwrap_or_else(|problems| panic!("{problems:#?}"))
 }
 
 /// Runs a scenario with some keys changed, and checks that every message is accounted for.
