@@ -6,6 +6,7 @@ use results::{Tone, count_of};
 use sim_core::Duration;
 
 use super::{Event, StreamId, StreamState};
+use crate::journal::{Log, Note, note};
 use crate::world::World;
 use crate::{compute, traffic};
 
@@ -94,6 +95,17 @@ pub(super) fn look(world: &mut World, id: StreamId) {
         world.monitor.notice(Some(now), Tone::Warning, text);
     }
     let wanted = wanted.clamp(least, most);
+    let change = |world: &World| {
+        let text = format!("went from {size} to {}", count_of(wanted.into(), "worker"));
+        Note::about(&world.streaming.streams[id].path, text)
+    };
+    if wanted != size && note(world, Log::Scaling, change) {
+        world.journal.add_reasons([format!(
+            "Its backlog was {}. It grows to clear in 150 s one that has lasted two minutes, and otherwise keeps what its \
+             arrivals need.",
+            count_of(backlog as u64, "message")
+        )]);
+    }
     compute::shrink(world, pool, size.saturating_sub(wanted));
     compute::restart_all(world, pool);
     compute::grow(world, pool, wanted.saturating_sub(size));

@@ -2,6 +2,7 @@
 
 use std::task::Poll;
 
+use results::count_of;
 use sim_core::{Duration, Task, TaskSpec, Time};
 
 use super::sinks::{self, Write};
@@ -9,6 +10,7 @@ use super::watermarks::{Lot, line_up};
 use super::windows::Fate;
 use super::{BundleId, Event, Record, StreamId, StreamState, Streaming, report, workers};
 use crate::compute::{self, VmId};
+use crate::journal::{Log, Note, note};
 use crate::managed;
 use crate::messaging::{self, Run};
 use crate::monitor::Cause;
@@ -295,7 +297,9 @@ fn commit(world: &mut World, id: BundleId) {
         stats.count(stream.probes.events, bundle.lot.records.len() as u64);
     }
     for (position, records) in bundle.results.iter().enumerate().filter(|(_, records)| !records.is_empty()) {
-        let (gives, watermark) = (stream.gives(bundle.source, position), stream.watermark_before(position));
+        // What held the watermark back in this bundle goes on doing so.
+        let watermark = stream.watermark_before(position).min(bundle.lot.hold);
+        let gives = stream.gives(bundle.source, position);
         let stage = &mut stream.stages[position];
         match &mut stage.grouping {
             Some(grouping) if !gives => {
@@ -344,6 +348,10 @@ pub(super) fn abandon(world: &mut World, id: BundleId) {
     if task.is_some() {
         world.streaming.waits.retain(|_, wait| wait.0 != id);
     }
+    note(world, Log::Data, |world| {
+        let text = format!("lost a bundle of {}, which is done again", count_of(lot.records.len() as u64, "record"));
+        Note::about(&world.streaming.streams[stream].path, text).on(world.compute.vm_name(vm)).warns(true)
+    });
     let stream = &mut world.streaming.streams[stream];
     world.kernel.stats.count(stream.probes.lost, 1);
     if let Source::Inbox(stage) | Source::Outbox(stage) = source

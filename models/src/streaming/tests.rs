@@ -49,7 +49,7 @@ fn windows_give_a_result_for_each_span_of_time_that_has_events() {
         // The oldest event of each is half a second into it.
         ("size = '10s'", 10.0, 100.0, 9.5),
         // Those that end at 110 and 120 s have only what earlier ones told of.
-        ("size = '30s', every = '10s'", 12.0, 300.0, (10.0 * 9.5 + 2.0 * 10.0) / 12.0),
+        ("size = '30s', every = '10s'", 12.0, 300.0, 10.0 * 9.5 / 12.0),
         ("gap = '0.5s'", 100.0, 100.0, 0.5),
         ("gap = '1.5s'", 1.0, 100.0, 100.5),
         // An early result halfway, and one on time.
@@ -162,7 +162,7 @@ fn a_run_without_a_duration_ends_though_its_stream_cannot_go_on() {
 fn workers_follow_the_backlog() {
     // Events need 1.5 cores, then 6, then 1.5 again.
     let results = run("duration = '40min'
-        topic.t.ingest = { until = '1h', rate = [{ value = '3/s' }, { from = '5min', value = '12/s' }, { from = '25min', value = '3/s' }] }
+        topic.t.ingest = { from = '0s', until = '1h', rate = [{ value = '3/s' }, { from = '5min', value = '12/s' }, { from = '25min', value = '3/s' }] }
         stream.s = { autoscale.max = 30, bundle = 2, stages.parse.cpu = '500ms' }
         objectives.'stream.s.watermark_lag' = '< 5s'");
     let workers = results.charts.iter().find(|chart| chart.name == "workers").unwrap();

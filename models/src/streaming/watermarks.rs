@@ -4,10 +4,12 @@
 
 use std::collections::VecDeque;
 
+use results::count_of;
 use sim_core::{Duration, Time};
 
 use super::bundles::Source;
 use super::{Event, Instant, Record, StreamId, StreamState, Streaming, nanos, workers};
+use crate::journal::{Log, Note, note, written};
 use crate::world::World;
 
 const TICK: Duration = Duration::SECOND;
@@ -107,9 +109,8 @@ pub(super) fn tick(world: &mut World, id: StreamId) {
 
 fn advance(world: &mut World, id: StreamId, at: Time) {
     world.streaming.streams[id].watermark = of_source(world, id, at);
-    let World { streaming, kernel, .. } = world;
-    let mut results = Vec::new();
-    for position in 0..streaming.streams[id].stages.len() {
+    for position in 0..world.streaming.streams[id].stages.len() {
+        let (World { streaming, kernel, .. }, mut results) = (&mut *world, Vec::new());
         let stream = &streaming.streams[id];
         if stream.stages[position].grouping.is_none() {
             continue;
@@ -127,9 +128,20 @@ fn advance(world: &mut World, id: StreamId, at: Time) {
             results.push(Record { bytes: size.unwrap_or(pane.record.bytes), ..pane.record });
         });
         line_up(&mut grouping.outbox, &results, before, stream.bundle_size);
-        results.clear();
         let change = grouping.windows.kept as i64 - kernel.stats.level(probes.windows);
         kernel.stats.add(probes.windows, kernel.queue.now(), change);
+        if !results.is_empty() {
+            note(world, Log::Data, |world| {
+                let (stream, lag) = (&world.streaming.streams[id], nanos(at.elapsed()) - before.max(watermark));
+                let (count, lag) =
+                    (count_of(results.len() as u64, "result"), written(Duration::from_nanos(lag as u64)));
+                Note::of(
+                    &stream.path,
+                    &stream.stages[position].name,
+                    format!("gave {count}, with its watermark {lag} behind"),
+                )
+            });
+        }
     }
 }
 

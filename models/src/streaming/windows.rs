@@ -128,8 +128,8 @@ impl Windows {
         let first = (record.time - size).div_euclid(every) * every + every;
         let (mut start, mut fate) = (first, Fate::OnTime);
         while start <= record.time {
-            // What is news to a later window is only what an earlier one could not tell.
-            let since = if start == first { record.since } else { start + size - every };
+            // An event is no news in a later window, unless that gives results early.
+            let since = if start == first || self.rules.early.is_some() { record.since } else { start + size };
             fate = fate.max(self.join(key, (start, start + size), Record { since, ..record }));
             start += every;
         }

@@ -309,6 +309,7 @@ impl Builder<'_, '_> {
             result: self.size(&key.at("result"), settings.result.unwrap_or_default()),
             into,
             variants: self.setup.within(&key.at("variants"), settings.variants.unwrap_or(1), 1, MOST_VARIANTS),
+            arrived: 0,
             cache: is_cached.then(Default::default),
             max_billed: settings.max_billed.filter(|_| is_on_demand).map_or(u64::MAX, |size| size.0),
             group,

@@ -2,12 +2,14 @@
 
 use std::task::Poll;
 
+use results::{Notation, Unit, count_of};
 use sim_core::{Duration, Id, Task, TaskSpec, Time, Timer};
 
-use super::report::Run;
+use super::history::Run;
 use super::tables::BLOCK;
 use super::{Event, WarehouseId, WarehouseState, Warehouses, slots};
 use crate::billing::Ledger;
+use crate::journal::{Log, Note, note, written};
 use crate::managed::{self, is_down};
 use crate::monitor::Cause;
 use crate::network::{self, End, Shipment};
@@ -137,7 +139,12 @@ pub(crate) fn told(world: &mut World, id: Ticket, failure: Option<Cause>) {
 fn arrive(world: &mut World, id: Ticket) {
     let (call, now) = (&mut world.warehouse.calls[id], world.kernel.now());
     (call.stage, call.run.marks[0]) = (Stage::Accepted, now);
-    match &mut world.warehouse.all[call.warehouse].latency {
+    let own = &mut world.warehouse.all[call.warehouse];
+    if let Some(query) = own.queries.get_mut(call.query()) {
+        (call.run.query, call.run.number) = (call.query(), query.arrived);
+        query.arrived += 1;
+    }
+    match &mut own.latency {
         Some(latency) => world.kernel.queue.schedule(now + latency.duration(), Event::Due(id)),
         None => accept(world, id),
     }
@@ -165,6 +172,7 @@ fn accept(world: &mut World, id: Ticket) {
     } else if own.queue.len() < MOST_QUEUED {
         call.stage = Stage::Queued;
         own.queue.push_back(id);
+        note(world, Log::Data, |world| news(world, id, "waits for its turn").enters("queued"));
     } else {
         finish(world, id, Some(Cause::QueueFull));
     }
@@ -239,6 +247,12 @@ fn start(world: &mut World, id: Ticket) {
     {
         return finish(world, id, Some(Cause::Quota));
     }
+    note(world, Log::Data, |world| {
+        let Call { run, width, .. } = world.warehouse.calls[id];
+        let [read, all] = [run.scanned, run.unpruned].map(|bytes| Notation::PLAIN.value(Unit::Bytes, bytes));
+        news(world, id, format!("began to read {read} of {all}, on up to {}", count_of(width.into(), "slot")))
+            .enters("running")
+    });
     if fetches.is_empty() {
         return enter(world, id, 0);
     }
@@ -268,12 +282,16 @@ fn enter(world: &mut World, id: Ticket, first: usize) {
 
 /// Bills a query that has its result, and answers it.
 fn complete(world: &mut World, id: Ticket) {
+    note(world, Log::Data, |world| match world.warehouse.calls[id].run {
+        Run { is_cached: true, .. } => news(world, id, "was answered from the cache").ends(),
+        Run { marks, .. } => news(world, id, format!("ended after {}", written(world.kernel.now() - marks[0]))).ends(),
+    });
     leave(world, id);
     let World { warehouse: Warehouses { all, calls }, ledger, kernel, .. } = world;
     let (call, now) = (&mut calls[id], kernel.now());
     let (own, position) = (&mut all[call.warehouse], call.query());
     let (query, run, payer) = (&mut own.queries[position], &mut call.run, call.operation.payer);
-    (run.query, run.work) = (position, call.work.iter().sum::<f64>() / 1e9);
+    run.work = call.work.iter().sum::<f64>() / 1e9;
     run.times[0] = run.times[1..].iter().fold(now - run.marks[0], |left, time| left - *time);
     if let Some((cache, state)) = query.cache.as_mut().zip(call.state) {
         cache.insert(call.variant, (now, state));
@@ -330,7 +348,20 @@ pub(super) fn give_up(world: &mut World, id: Ticket) {
 }
 
 fn finish(world: &mut World, id: Ticket, failure: Option<Cause>) {
+    let call = &world.warehouse.calls[id];
+    let is_query = call.query() < world.warehouse.all[call.warehouse].queries.len();
+    if let Some(cause) = failure.filter(|_| is_query && !matches!(call.stage, Stage::Outward | Stage::Homeward)) {
+        note(world, Log::Data, |world| {
+            news(world, id, format!("failed, because {}", cause.explanation())).warns(true).ends()
+        });
+    }
     leave(world, id);
     let call = world.warehouse.calls.remove(id).expect("a call ends once");
     services::operated(world, call.operation.frame, failure);
+}
+
+fn news(world: &World, id: Ticket, text: impl Into<String>) -> Note {
+    let call = &world.warehouse.calls[id];
+    let own = &world.warehouse.all[call.warehouse];
+    Note::of(&own.path, own.name_of(&call.run), text)
 }

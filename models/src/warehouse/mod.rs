@@ -4,6 +4,7 @@
 
 mod build;
 mod calls;
+mod history;
 mod memory;
 mod report;
 mod settings;
@@ -60,7 +61,7 @@ struct WarehouseState {
     account: Option<AccountId>,
     inserts: Option<LineId>,
     luck: Stream,
-    history: report::History,
+    history: history::History,
 }
 
 struct QueryState {
@@ -75,6 +76,7 @@ struct QueryState {
     result: u64,
     into: Option<usize>,
     variants: u32,
+    arrived: u64,
     /// Unless it is never cached. By variant: when it ran, and the state of what it read.
     cache: Option<HashMap<u32, (Time, i128)>>,
     max_billed: u64,

@@ -1,16 +1,15 @@
 //! The metrics of warehouses, and their part of the report.
 
-use results::{Cell, Node, Notation, Section, Table, Tone, Unit, count_of};
+use results::{Node, Notation, Section, Table, Tone, Unit, count_of};
 use sim_core::stats::{CounterId, FigureId, Formula, Stats};
-use sim_core::{Duration, Time};
 
+use super::history::{self, Run};
 use super::{QueryState, WarehouseState};
 use crate::monitor::{Declarations, Line, MOST_FEATURED, Outcomes, Plot, Report, Resource};
 use crate::world::World;
 
-const RUNS_KEPT: usize = 100;
 /// The label, metric and meaning of each part of a query's time.
-const TIMES: [(&str, &str, &str); 4] = [
+pub(super) const TIMES: [(&str, &str, &str); 4] = [
     ("Wait", "time.wait", "The mean time that it waited to be accepted, for its turn and for slots."),
     ("Read", "time.read", "The mean time that it read, had it had all the slots that it could use."),
     ("Compute", "time.compute", "The mean time that it computed, likewise."),
@@ -19,7 +18,7 @@ const TIMES: [(&str, &str, &str); 4] = [
 
 /// A sum that could outgrow a counter.
 pub(super) struct Total {
-    sum: f64,
+    pub sum: f64,
     figure: FigureId,
 }
 
@@ -40,46 +39,14 @@ impl Total {
     }
 }
 
-/// One run of a query.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Run {
-    pub query: usize,
-    pub is_cached: bool,
-    /// When it arrived and began, and when it had read, computed and shuffled.
-    pub marks: [Time; 5],
-    /// As in [`TIMES`].
-    pub times: [Duration; 4],
-    /// The bytes of its tables, those that it read, and those of them that were in memory.
-    pub unpruned: f64,
-    pub scanned: f64,
-    pub from_memory: f64,
-    /// On demand.
-    pub billed: u64,
-    /// In seconds of a slot.
-    pub work: f64,
-}
-
-/// The first runs to end.
-#[derive(Default)]
-pub(super) struct History {
-    runs: Vec<Run>,
-    omitted: u64,
-}
-
-impl History {
-    pub fn add(&mut self, run: Run) {
-        if self.runs.len() < RUNS_KEPT { self.runs.push(run) } else { self.omitted += 1 }
-    }
-}
-
 pub(super) struct Probes {
     runs: CounterId,
     cached: CounterId,
     unpruned: Total,
     scanned: Total,
     from_memory: Total,
-    billed: Total,
-    work: Total,
+    pub billed: Total,
+    pub work: Total,
     times: [Total; 4],
 }
 
@@ -199,8 +166,8 @@ pub(super) fn report(world: &World, report: &mut Report) {
         report.results.map.nodes.push(Node { path: own.path.clone(), details, load: None });
         if position < MOST_FEATURED {
             tell_of(own, report);
+            history::report(own, report);
         }
-        report.results.tables.extend((!own.history.runs.is_empty()).then(|| list_runs(own, report)));
     }
     let queries =
         all.iter().flat_map(|own| own.queries.iter().map(|query| (own.label(&query.name), query.path.clone())));
@@ -248,30 +215,4 @@ fn tell_of(own: &WarehouseState, report: &mut Report) {
         let wait = report.written(path, "time.wait");
         report.say(Tone::Warning, format!("Queries at {path} waited longer than they ran: {wait} on average."));
     }
-}
-
-fn list_runs(own: &WarehouseState, report: &Report) -> Table {
-    let (time, bytes) = (Some(Unit::Seconds), Some(Unit::Bytes));
-    let mut columns = vec![("Query", None), ("Arrived", time), ("Served from", None), ("Bytes read", bytes)];
-    columns.extend(TIMES.map(|(label, ..)| (label, time)).into_iter().chain([("Cost", Some(Unit::Money))]));
-    let title = format!("Each query at {}, in the order that they ended", own.path);
-    let mut table = Table::new(&format!("runs-{}", own.name), &title, Section::Latency, &columns);
-    table.omitted = own.history.omitted;
-    table.rows.extend(own.history.runs.iter().map(|run| {
-        let QueryState { name, path, probes, .. } = &own.queries[run.query];
-        let (part, whole) = match own.slots.reservation {
-            Some(_) => (run.work, probes.work.sum),
-            None => (run.billed as f64, probes.billed.sum),
-        };
-        let cost = report.metric(path, "cost.total").map(|cost| if part > 0.0 { cost * part / whole } else { 0.0 });
-        let source = match () {
-            _ if run.is_cached => "cache",
-            _ if run.billed == 0 => "memory",
-            _ => "storage",
-        };
-        let first: [Cell; 4] =
-            [name.as_str().into(), run.marks[0].as_secs_f64().into(), source.into(), run.scanned.into()];
-        first.into_iter().chain(run.times.map(|time| time.as_secs_f64().into())).chain([cost.into()]).collect()
-    }));
-    table
 }
