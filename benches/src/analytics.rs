@@ -52,7 +52,7 @@ pub fn measure(bench: &Bench) -> Result<Vec<Line>> {
         ("A stream with sessions", stream(bench, r#"gap = "0.5s""#), events),
         ("Queries that share slots", queries(bench), runs),
     ];
-    let line = |(label, text, (metric, noun)): (&str, String, (&str, &str))| {
+    let line = |(label, text, (metric, noun)): (&str, String, (&str, &'static str))| {
         let scenario = bench.write("analytics.toml", &text)?;
         let ours = bench.cirrosim(&scenario)?;
         Ok(Line::new(label, ours.rate(ours.metric(metric)?, noun)).library(bench.library(&scenario)?))

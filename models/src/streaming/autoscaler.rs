@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use results::{Tone, count_of};
 use sim_core::Duration;
 
-use super::{Event, StreamId, StreamState};
+use super::{Event, Stage, StreamId};
 use crate::journal::{Log, Note, note};
 use crate::world::World;
 use crate::{compute, traffic};
@@ -57,17 +57,15 @@ impl Autoscaler {
     }
 }
 
-impl StreamState {
-    /// The work for one message, as far as the first windows.
-    fn work_per_event(&self) -> f64 {
-        let (mut results, mut work) = (Vec::new(), 0.0);
-        for stage in &self.stages {
-            let records: f64 = stage.after.map_or(1.0, |earlier| results[earlier]);
-            work += records * stage.work * stage.grouping.as_ref().map_or(1.0, |own| own.windows.rules.overlap());
-            results.push(if stage.grouping.is_some() { 0.0 } else { records * stage.ratio });
-        }
-        work
+/// The work for one message, as far as the first windows.
+pub(super) fn work_per_event(stages: &[Stage]) -> f64 {
+    let (mut results, mut work) = (Vec::new(), 0.0);
+    for stage in stages {
+        let records: f64 = stage.after.map_or(1.0, |earlier| results[earlier]);
+        work += records * stage.work * stage.grouping.as_ref().map_or(1.0, |own| own.windows.rules.overlap());
+        results.push(if stage.grouping.is_some() { 0.0 } else { records * stage.ratio });
     }
+    work
 }
 
 pub(super) fn start(world: &mut World, id: StreamId) {
@@ -75,7 +73,7 @@ pub(super) fn start(world: &mut World, id: StreamId) {
     let (Some(own), pool) = (&stream.autoscaler, stream.pool) else { return };
     if own.estimates_first {
         let calls = traffic::first_demand(world)[world.messaging.topic_of(stream.subscription)].requests;
-        let cores = world.messaging.first_rate(stream.subscription, calls) * stream.work_per_event() / 1e9;
+        let cores = world.messaging.first_rate(stream.subscription, calls) * work_per_event(&stream.stages) / 1e9;
         let needed = ((cores / own.cpu / world.compute.power(pool, 0)).ceil() as u32).min(own.limits.1);
         while world.compute.pools[pool].size() < needed && compute::start_one(world, pool, None, false).is_ok() {}
     }

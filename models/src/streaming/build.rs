@@ -2,7 +2,7 @@
 
 use sim_core::{Duration, Id, Time, Timer};
 
-use super::autoscaler::{Autoscaler, Sample};
+use super::autoscaler::{Autoscaler, Sample, work_per_event};
 use super::report::{Probes, StageProbes};
 use super::sinks::{Outlet, Sink};
 use super::windows::{Rules, Shape, Windows};
@@ -31,6 +31,8 @@ const MOST_WORKERS: u32 = 4000;
 /// Results for each message, and windows for each record.
 const MOST_RESULTS: f64 = 100.0;
 const MOST_OVERLAP: f64 = 1000.0;
+/// No stage gives more results of one bundle.
+const WHOLE_BUNDLE: usize = 1_000_000;
 /// Of each worker of Dataflow.
 const BOOT_DISK: u64 = 30 << 30;
 
@@ -57,8 +59,9 @@ fn stream(world: &mut World, setup: &mut Setup, key: &Key, settings: &Stream) ->
         let endpoint = world.services.find_endpoint(setup, key, &topic);
         endpoint.inspect(|endpoint| _ = target(world, setup, (key, &key.at("subscription")), *endpoint, &places));
     }
-    let bundle_size = setup.within(&key.at("bundle"), settings.bundle.unwrap_or(1000), 1, 10_000) as usize;
-    let stages = stages(world, setup, key, settings, (&places, bundle_size));
+    let stages = stages(world, setup, key, settings, &places);
+    let in_a_second = (1e9 / work_per_event(&stages)).clamp(1.0, 1000.0) as u32;
+    let bundle_size = setup.within(&key.at("bundle"), settings.bundle.unwrap_or(in_a_second), 1, 10_000) as usize;
     let is_delayed = settings.event_delay.is_some();
     let misplaced = [("watermark_delay", settings.watermark_delay.is_some() && !is_delayed)];
     refuse_stated(setup, key, &misplaced, "streams that have an `event_delay`");
@@ -103,13 +106,7 @@ fn target(world: &mut World, setup: &mut Setup, keys: (&Key, &Key), endpoint: En
     services::target(world, setup, CallPlan { keys, endpoint, from, sizes, is_sized: true, route: None, cache: None })
 }
 
-fn stages(
-    world: &mut World,
-    setup: &mut Setup,
-    key: &Key,
-    settings: &Stream,
-    limits: (&[PlaceId], usize),
-) -> Vec<Stage> {
+fn stages(world: &mut World, setup: &mut Setup, key: &Key, settings: &Stream, places: &[PlaceId]) -> Vec<Stage> {
     if !(1..=MOST_STAGES).contains(&settings.stages.len()) {
         setup.refuse(&key.at("stages"), format!("a stream must have from 1 to {MOST_STAGES} stages"));
     }
@@ -152,7 +149,7 @@ fn stages(
             owed: 0.0,
             size: own.size.map(|size| size.0),
             grouping: own.window.map(|window| grouping(world, setup, &key, own, window)),
-            sink: sink(world, setup, &key, own, limits),
+            sink: sink(world, setup, &key, own, places),
             is_final: true,
             probes: StageProbes::new(&mut world.kernel.stats),
         });
@@ -201,29 +198,22 @@ fn grouping(world: &mut World, setup: &mut Setup, key: &Key, stage: &StreamStage
     }
 }
 
-fn sink(
-    world: &mut World,
-    setup: &mut Setup,
-    key: &Key,
-    stage: &StreamStage,
-    (places, bundle_size): (&[PlaceId], usize),
-) -> Option<Sink> {
+fn sink(world: &mut World, setup: &mut Setup, key: &Key, stage: &StreamStage, places: &[PlaceId]) -> Option<Sink> {
     setup.at_most_one(key, &[("to", stage.to.is_some()), ("write", stage.write.is_some())]);
-    let batch = stage.batch.map(|batch| setup.within(&key.at("batch"), batch, 1, 1_000_000) as usize);
-    let whole = bundle_size * MOST_RESULTS as usize;
+    let batch = stage.batch.map(|batch| setup.within(&key.at("batch"), batch, 1, WHOLE_BUNDLE as u32) as usize);
     let Some(to) = &stage.to else {
         let misplaced = [("batch", batch.is_some() && stage.write.is_none())];
         refuse_stated(setup, key, &misplaced, "stages that have a `to` or a `write`");
         let access = (stage.write.as_ref()?, Direction::Write);
         let access = connector(world, setup, &key.at("write"), access, places, "the stage's results")?;
-        return Some(Sink { outlet: Outlet::Store(access), service: None, batch: batch.unwrap_or(whole) });
+        return Some(Sink { outlet: Outlet::Store(access), service: None, batch: batch.unwrap_or(WHOLE_BUNDLE) });
     };
     let endpoint = world.services.find_endpoint(setup, &key.at("to"), to)?;
     let (service, target) =
         (world.services.service_of(endpoint), target(world, setup, (key, &key.at("to")), endpoint, places));
     let (outlet, usual) = match world.services.path(service).split_once('.')? {
         ("topic", name) => {
-            (Outlet::Topic(TopicId::from_index(position_in(&setup.scenario.topic, "topic", name)?)), whole)
+            (Outlet::Topic(TopicId::from_index(position_in(&setup.scenario.topic, "topic", name)?)), WHOLE_BUNDLE)
         }
         ("warehouse", _) => (Outlet::Call(target), 500),
         _ => (Outlet::Call(target), 1),

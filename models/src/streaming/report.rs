@@ -1,6 +1,6 @@
 //! The metrics of streams, and their part of the report.
 
-use results::{Node, Notation, Section, Table, Tone, Unit, count_of};
+use results::{Node, Notation, Section, Statement, Table, Tone, Unit, count_of, list_of};
 use sim_core::Time;
 use sim_core::stats::{CounterId, FigureId, Formula, GaugeId, HistogramId, Stats};
 
@@ -201,6 +201,9 @@ pub(super) fn report(world: &World, report: &mut Report) {
             tell_of(stream, report);
         }
     }
+    if let Some(first) = streams.first() {
+        report.highlight("p99 freshness", &first.path, "freshness.p99");
+    }
     let rows: Vec<_> = streams.iter().map(|own| (own.name.clone(), own.path.clone())).collect();
     let columns = [
         ("Events", "events"),
@@ -242,17 +245,17 @@ fn tell_of(stream: &StreamState, report: &mut Report) {
         .map(|(name, path)| format!("{} at `{name}`", report.written(&path, "freshness.p99")))
         .collect();
     let read = format!("{path} read {}", count_of(events, "event"));
-    match ages.is_empty() {
-        true => report.say(Tone::Warning, format!("{read}, and gave no result that could be measured.")),
-        false => report
-            .say(Tone::Neutral, format!("{read}, and 99% of results were fresh to {}.", results::list_of(ages, "and"))),
-    }
+    let (tone, text) = match ages.is_empty() {
+        true => (Tone::Warning, format!("{read}, and gave no result that could be measured.")),
+        false => (Tone::Neutral, format!("{read}, and 99% of results were fresh to {}.", list_of(ages, "and"))),
+    };
+    // It says more than the sentences about its topic and its sinks, so it goes before them.
+    let summary = &mut report.results.summary;
+    let is_of_others = |own: &Statement| own.tone == Tone::Neutral && !own.text.starts_with("stream.");
+    summary.insert(summary.iter().position(is_of_others).unwrap_or(summary.len()), Statement { tone, text });
     if dropped > 0 {
         let (dropped, late) = (Notation::number(dropped as f64, 1), count_of(late, "late record"));
-        report.say(
-            Tone::Warning,
-            format!("{path} dropped {dropped} of its {late}. A window's `lateness` lets them count."),
-        );
+        report.say(Tone::Warning, format!("{path} dropped {dropped} of its {late}. More `lateness` would keep them."));
     }
     if lost > 0 {
         let text =

@@ -25,7 +25,8 @@ pub struct Stream {
     pub event_delay: Option<Amount<Span>>,
     /// With `event_delay`: how far the watermark stays behind the oldest message that is not done. Default: `"10s"`.
     pub watermark_delay: Option<Span>,
-    /// The most records that a worker takes at once. It takes fewer sooner than wait. Default: 1000.
+    /// The most records that a worker takes at once. It takes fewer sooner than wait. Default: a second's work,
+    /// and at most 1000.
     pub bundle: Option<u32>,
     /// The most bundles that each worker has at once. Default: four for each core.
     pub threads: Option<u32>,

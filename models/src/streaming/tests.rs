@@ -163,7 +163,7 @@ fn workers_follow_the_backlog() {
     // Events need 1.5 cores, then 6, then 1.5 again.
     let results = run("duration = '40min'
         topic.t.ingest = { from = '0s', until = '1h', rate = [{ value = '3/s' }, { from = '5min', value = '12/s' }, { from = '25min', value = '3/s' }] }
-        stream.s = { autoscale.max = 30, bundle = 2, stages.parse.cpu = '500ms' }
+        stream.s = { autoscale.max = 30, stages.parse.cpu = '500ms' }
         objectives.'stream.s.watermark_lag' = '< 5s'");
     let workers = results.charts.iter().find(|chart| chart.name == "workers").unwrap();
     let at = |minute: usize| workers.series[0].values[workers.series[0].values.len() * minute / 40].unwrap();

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use hashlink::DefaultHashBuilder;
 use indexmap::IndexMap;
 
 use super::{Instant, Record};
@@ -54,7 +55,7 @@ pub(super) struct Pane {
 pub(super) struct Windows {
     pub rules: Rules,
     pub watermark: Instant,
-    keys: IndexMap<u32, Key>,
+    keys: IndexMap<u32, Key, DefaultHashBuilder>,
     /// The watermarks at which keys are to be looked at, among some that no longer hold.
     agenda: BinaryHeap<Reverse<(Instant, u32)>>,
     /// How many windows of keys it keeps, and how many of those are still to give a result.
@@ -143,10 +144,14 @@ impl Windows {
         let own = self.keys.entry(key).or_insert_with(|| Key { windows: Vec::new(), due: Instant::MAX });
         let (since, is_closed) = (Some(record.since), end <= self.watermark);
         let mut window = Window { start, end, count: 1, bytes: record.bytes, since, is_closed };
-        let position = |is_before: &dyn Fn(&Window) -> bool| own.windows.partition_point(is_before);
+        let all = &own.windows;
         let joined = match self.rules.shape {
-            Shape::Sliding { .. } => position(&|other| other.end < end)..position(&|other| other.end <= end),
-            Shape::Session { .. } => position(&|other| other.end <= start)..position(&|other| other.start < end),
+            Shape::Sliding { .. } => {
+                all.partition_point(|other| other.end < end)..all.partition_point(|other| other.end <= end)
+            }
+            Shape::Session { .. } => {
+                all.partition_point(|other| other.end <= start)..all.partition_point(|other| other.start < end)
+            }
         };
         for other in &own.windows[joined.clone()] {
             window.absorb(*other);

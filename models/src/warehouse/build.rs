@@ -6,7 +6,7 @@ use sim_core::{Duration, GroupId, GroupSpec, Time, Timer};
 use super::memory::Memory;
 use super::report::{Probes, Total};
 use super::slots::{ON_DEMAND, Reservation, Slots};
-use super::tables::{BLOCK, Contents, MOST_BYTES, Read, Table};
+use super::tables::{BLOCK, Contents, Read, Table};
 use super::{Query, QueryState, TableRead, Warehouse, WarehouseMemory, WarehouseState, WarehouseTable, calls};
 use crate::billing::{LineId, Measure};
 use crate::compute::SiteId;
@@ -111,13 +111,6 @@ impl Builder<'_, '_> {
         rate
     }
 
-    fn size(&mut self, key: &Key, size: Size) -> u64 {
-        if size.0 > MOST_BYTES {
-            self.setup.refuse(key, "this can be at most 1024PiB");
-        }
-        size.0.min(MOST_BYTES)
-    }
-
     fn at_least(&mut self, key: &Key, span: Span, (least, written): (Duration, &str)) -> Duration {
         if span.0 < least {
             self.setup.refuse(key, format!("this must be at least {written}"));
@@ -170,7 +163,7 @@ impl Builder<'_, '_> {
                 .assume(&self.key, "A slot reads ten times as fast from memory, which is a figure of ours.");
         }
         Memory {
-            size: self.size(&key.at("size"), settings.size),
+            size: settings.size.0,
             speedup,
             tables: stated.unwrap_or_else(|| (0..all.len()).filter(|table| all[*table].external.is_none()).collect()),
             line: self.line(("memory", Measure::ByteTime), None, "memory"),
@@ -195,7 +188,7 @@ impl Builder<'_, '_> {
             let (_, weights) = self.setup.accept(&key.at("columns"), weights(&stated))?;
             Some((0..stated.len()).map(|column| weights.share(column)).collect())
         });
-        let size = self.size(&key.at("size"), settings.size.unwrap_or_default());
+        let size = settings.size.unwrap_or_default().0;
         let (of_partitions, partitions) = (key.at("partitions"), settings.partitions.unwrap_or_default());
         let span = settings.partitions.map(|own| {
             self.at_least(&of_partitions.at("every"), own.every.unwrap_or(Span(Duration::DAY)), (Duration::HOUR, "1h"))
@@ -306,7 +299,7 @@ impl Builder<'_, '_> {
             parallelism: settings
                 .parallelism
                 .map(|most| self.setup.within(&key.at("parallelism"), most, 1, MOST_SLOTS)),
-            result: self.size(&key.at("result"), settings.result.unwrap_or_default()),
+            result: settings.result.unwrap_or_default().0,
             into,
             variants: self.setup.within(&key.at("variants"), settings.variants.unwrap_or(1), 1, MOST_VARIANTS),
             arrived: 0,

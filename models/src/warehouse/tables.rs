@@ -14,7 +14,8 @@ use crate::storage::AccessId;
 
 /// The least that clustering can skip, and what one slot is given to read.
 pub(super) const BLOCK: f64 = (64 << 20) as f64;
-pub(super) const MOST_BYTES: u64 = 1 << 60;
+/// A table stops growing here, so that its size fits the ledger.
+const MOST_BYTES: u64 = 1 << 60;
 const LONG_TERM: Duration = Duration::from_nanos(90 * Duration::DAY.as_nanos());
 /// How long streamed rows stay in the buffer, which keeps results from being cached.
 const BUFFERED: Duration = Duration::from_nanos(90 * Duration::MINUTE.as_nanos());
