@@ -11,6 +11,7 @@ use harness::{Bench, Line, Options, meter, table};
 
 type Measure = fn(&Bench) -> Result<Vec<Line>>;
 
+mod analytics;
 mod billing;
 mod consolidation;
 mod databases;
@@ -60,6 +61,7 @@ const ROWS: &[(&str, Measure)] = &[
     ("scaling", scaling::measure),
     ("messaging", messaging::measure),
     ("workflows", workflows::measure),
+    ("analytics", analytics::measure),
     ("region", region::measure),
     ("examples", examples::measure),
     ("explanations", explanations::measure),

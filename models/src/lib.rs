@@ -17,6 +17,7 @@ pub mod inputs;
 pub mod jobs;
 mod journal;
 pub mod language;
+mod managed;
 pub mod messaging;
 mod model;
 mod monitor;
@@ -29,11 +30,13 @@ mod scenario;
 pub mod services;
 mod setup;
 pub mod storage;
+pub mod streaming;
 #[cfg(test)]
 mod testing;
 pub mod traffic;
 pub mod transfers;
 pub mod workflows;
+pub mod warehouse;
 mod world;
 
 pub use journal::{Log, Pick, Watch};

@@ -47,6 +47,25 @@ pub fn run_with(text: &str, inputs: &dyn Inputs) -> Results {
     build(text, inputs).unwrap_or_else(|problems| panic!("{problems:#?}")).finish().unwrap()
 }
 
+/// A scenario with some keys changed or added.
+pub fn changed(base: &str, changes: &str) -> String {
+    fn merge(base: &mut toml::Table, changes: toml::Table) {
+        for (key, change) in changes {
+            match (base.get_mut(&key), change) {
+                (Some(toml::Value::Table(base)), toml::Value::Table(change)) => merge(base, change),
+                (_, change) => _ = base.insert(key, change),
+            }
+        }
+    }
+    let mut table: toml::Table = base.parse().unwrap();
+    merge(&mut table, changes.parse().unwrap());
+    table.to_string()
+}
+
+pub fn run_changed(base: &str, changes: &str) -> Results {
+    run(&changed(base, changes))
+}
+
 /// Every mistake in a scenario, one a line, as `key: message; help`.
 pub fn mistakes(text: &str) -> String {
     let problems = build(text, &NoFiles).err().expect("the scenario was accepted");

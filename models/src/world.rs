@@ -30,6 +30,8 @@ pub(crate) enum Waiter {
     Scaling(crate::scaling::Event),
     Databases(crate::databases::Ticket),
     Messaging(crate::messaging::Ticket),
+    Warehouse(crate::warehouse::Ticket),
+    Streaming(crate::streaming::Ticket),
 }
 
 impl Waiter {
@@ -55,6 +57,8 @@ impl Waiter {
             Waiter::Haul(haul) => crate::workflows::leg_ended(world, haul, failure),
             Waiter::Databases(ticket) => crate::databases::told(world, ticket, failure),
             Waiter::Messaging(ticket) => crate::messaging::told(world, ticket, failure),
+            Waiter::Warehouse(ticket) => crate::warehouse::told(world, ticket, failure),
+            Waiter::Streaming(ticket) => crate::streaming::told(world, ticket, failure),
             _ => unreachable!("it waits only for work that cannot fail"),
         }
     }
