@@ -93,7 +93,7 @@ pub trait Inputs {
         Err(unsupported(key))
     }
 
-    /// The VMs of a trace, in order of time.
+    /// The VMs of a trace, in order of time. Ask for [`vm_shapes`](Self::vm_shapes) first, which checks it.
     fn vms(&self, key: &Key, _settings: &VmTrace) -> Result<Box<dyn Trace<VmRow>>, Problem> {
         Err(unsupported(key))
     }

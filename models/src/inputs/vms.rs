@@ -19,6 +19,9 @@ pub struct VmTrace {
     pub format: VmFormat,
     /// For `"opendc"`: the file of fragments, which gives each VM's load over time. Default: they have no load.
     pub fragments: Option<String>,
+    /// For `"azure"`: a file of `vm_cpu_readings`, or a folder of them, which gives each VM's load every five minutes.
+    /// Default: each has its mean CPU as a steady load.
+    pub readings: Option<String>,
     /// How dates are written, such as `"%d/%m/%Y %H:%M"`. It is needed only where the file leaves that open.
     pub date_format: Option<String>,
     /// The decimal mark. It is needed only where the file leaves that open.
@@ -33,7 +36,7 @@ pub enum VmFormat {
     /// seconds and bytes. A VM whose end is blank stays.
     #[default]
     Table,
-    /// The `vmtable` of Azure's public traces of 2017 and 2019. Each VM has its mean CPU as a steady load.
+    /// The `vmtable` of Azure's public traces of 2017 and 2019.
     Azure,
     /// The tasks of an OpenDC workload. One MHz counts as one MIPS.
     Opendc,

@@ -49,8 +49,18 @@ impl<Q: Measure> Column<Q> {
     }
 
     /// The amount in the present row, unless the cell is blank.
-    #[inline]
+    #[inline(always)]
     pub fn amount(&self, table: &Table) -> Result<Option<f64>, Problem> {
+        self.plain_amount(table).map_or_else(|| self.unusual_amount(table), |amount| Ok(Some(amount)))
+    }
+
+    #[inline(always)]
+    fn plain_amount(&self, table: &Table) -> Option<f64> {
+        Some(table.plain_number(self.position)? * self.unit?.amount())
+    }
+
+    #[cold]
+    fn unusual_amount(&self, table: &Table) -> Result<Option<f64>, Problem> {
         let cell = table.cell(self.position);
         match (table.number(self.position)?, self.unit) {
             (Some(number), Some(unit)) => Ok(Some(number * unit.amount())),
@@ -95,10 +105,12 @@ impl Column<Span> {
     /// Hours, minutes and seconds with colons will do as well.
     #[inline]
     pub fn length(&self, table: &Table) -> Result<Option<Duration>, Problem> {
-        if table.cell(self.position).contains(':') {
+        if let Some(nanos) = self.plain_amount(table) {
+            return length(table, nanos).map(Some);
+        } else if table.cell(self.position).contains(':') {
             return Ok(Some(table.time(self.position, &Times::Elapsed(1e9))?.since(Stamp::after(Duration::ZERO))));
         }
-        self.amount(table)?.map(|nanos| length(table, nanos)).transpose()
+        self.unusual_amount(table)?.map(|nanos| length(table, nanos)).transpose()
     }
 }
 

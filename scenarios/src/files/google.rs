@@ -8,12 +8,12 @@ use models::inputs::DecimalMark;
 use models::language::{Measure, Size};
 use sim_core::{Duration, Time};
 
+use super::Location;
 use super::columns::length;
 use super::ordered::{Rows, Tally};
 use super::pods::{NO_PODS, cpu};
 use super::table::Table;
 use super::times::Stamp;
-use super::{Location, loads};
 
 const COLUMNS: usize = 13;
 const TIME: usize = 0;
@@ -25,9 +25,9 @@ const CPU: usize = 9;
 const MEMORY: usize = 10;
 
 /// In microseconds. Time 0 stands for anything before this.
-const WINDOW_START: f64 = 600e6;
+pub const WINDOW_START: f64 = 600e6;
 /// The largest whole number stands for anything after the window.
-const AFTER_WINDOW: f64 = 9e18;
+pub const AFTER_WINDOW: f64 = 9e18;
 
 pub struct Google {
     /// The parts that are still to be read, the last first.
@@ -66,9 +66,8 @@ impl Google {
             let fix = "add its size beside `file`, such as largest = { cpu = 32, memory = \"128GiB\" }";
             location.problem(format!("this trace gives CPU and memory as shares of its largest machine\n{fix}"))
         })?;
-        let paths = if location.path.is_dir() { loads::list(&location)? } else { vec![location.path.clone()] };
-        let mut parts: Vec<Location> =
-            paths.into_iter().rev().map(|path| Location { path, ..location.clone() }).collect();
+        let mut parts = location.parts()?;
+        parts.reverse();
         let table = open_part(parts.pop().expect("a folder has files"), settings.decimal)?;
         Ok(Google {
             parts,

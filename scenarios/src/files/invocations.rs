@@ -1,7 +1,5 @@
 //! Invocations of functions, a row for each: a table of their own, or Azure's trace of 2021.
 
-use std::collections::HashMap;
-
 use models::Problem;
 use models::functions::{FunctionTrace, Invocation};
 use models::inputs::Trace;
@@ -10,6 +8,7 @@ use sim_core::Time;
 
 use super::Location;
 use super::columns::{Column, TimeColumn};
+use super::known::Known;
 use super::ordered::{Derived, Ordered, Rows};
 use super::table::Table;
 use super::times::Stamp;
@@ -25,8 +24,8 @@ pub struct Csv {
     names: Vec<usize>,
     run_time: Column<Span>,
     memory: Option<Column<Size>>,
-    numbers: HashMap<String, u32>,
-    name: String,
+    numbers: Known<u32>,
+    name: Vec<u8>,
 }
 
 impl Csv {
@@ -56,8 +55,8 @@ impl Csv {
                 .collect(),
             run_time: Column::needed(&table, what, &["run_time", "runtime", "duration"], Column::SECONDS)?,
             memory: Column::find(&table, &["memory"], Some(Size(1)))?,
-            numbers: HashMap::new(),
-            name: String::new(),
+            numbers: Known::default(),
+            name: Vec::new(),
             table,
         })
     }
@@ -72,16 +71,11 @@ impl Rows for Csv {
         }
         let table = &self.table;
         self.name.clear();
-        self.names.iter().for_each(|column| self.name.extend([table.cell(*column), "\n"]));
-        if self.name.contains('\u{fffd}') {
-            return Err(table.problem("this function's name is not UTF-8\nsave the file as UTF-8"));
+        for column in &self.names {
+            self.name.extend_from_slice(table.bytes(*column).trim_ascii());
+            self.name.push(b'\n');
         }
-        let next = self.numbers.len() as u32;
-        let function = self
-            .numbers
-            .get(&self.name)
-            .copied()
-            .unwrap_or_else(|| *self.numbers.entry(self.name.clone()).or_insert(next));
+        let function = self.numbers.number(&self.name);
         let run_time = self.run_time.length(table)?.ok_or_else(|| table.problem("this invocation has no run time"))?;
         let memory = self.memory.as_ref().map_or(Ok(None), |column| column.memory(table))?;
         let stamp = self.time.stamp(table)?;

@@ -1,6 +1,5 @@
 //! Jobs from CSV and from the Standard Workload Format.
 
-use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Read};
 
 use models::Problem;
@@ -11,6 +10,7 @@ use sim_core::{Duration, Time};
 
 use super::Location;
 use super::columns::Column;
+use super::known::Known;
 use super::ordered::Rows;
 use super::table::Table;
 use super::times::{Stamp, Times};
@@ -44,7 +44,7 @@ struct Extras {
     due: Option<(usize, Times)>,
     user: Option<usize>,
     /// The number of each user so far.
-    users: HashMap<String, u32>,
+    users: Known<u32>,
 }
 
 impl Csv {
@@ -65,7 +65,7 @@ impl Csv {
             deadline,
             due: find(&["due"]).map(times).transpose()?,
             user: find(&["user"]),
-            users: HashMap::new(),
+            users: Known::default(),
         };
         if extras.deadline.is_some() && extras.due.is_some() {
             return Err(table.problem("the columns `deadline` and `due` do not go together\nremove one of them"));
@@ -84,8 +84,9 @@ impl Csv {
 }
 
 impl Extras {
+    #[inline(never)]
     fn read(&mut self, table: &Table, submitted: Stamp, row: &mut JobRow) -> Result<(), Problem> {
-        let filled = |column: Option<usize>| column.filter(|column| !table.cell(*column).is_empty());
+        let filled = |column: Option<usize>| column.filter(|column| table.is_filled(*column));
         // Both checks refuse NaN, and so text.
         let number = |column| table.number(column).map(|number| number.unwrap_or(f64::NAN));
         if let Some(column) = filled(self.gpus) {
@@ -100,28 +101,22 @@ impl Extras {
         if let Some(column) = &self.deadline {
             let help = "a `deadline` counts from the job's submission; for dates and times, head the column `due`";
             let nanos = column.amount(table).map_err(|problem| Problem { help: Some(help.to_owned()), ..problem })?;
-            if nanos.is_some_and(|nanos| submitted.date().is_some() && nanos > LATEST_DEADLINE.as_nanos_f64()) {
+            if nanos.is_some_and(|nanos| submitted.is_date() && nanos > LATEST_DEADLINE.as_nanos_f64()) {
                 return Err(table.problem(format!("this deadline looks like a Unix time\n{help}")));
             }
             row.deadline = nanos.map_or(Duration::MAX, Duration::from_nanos_f64);
         }
         if let Some((column, times)) = self.due.as_ref().filter(|(column, _)| filled(Some(*column)).is_some()) {
             let due = table.time(*column, times)?;
-            if due.date().is_some() != submitted.date().is_some() {
+            if due.is_date() != submitted.is_date() {
                 return Err(table.problem("`due` and the time of submission must both be dates, or neither"));
             } else if due < submitted {
                 return Err(table.problem("this job is due before it is submitted\nfor a time that counts from submission, head the column `deadline`"));
             }
             row.deadline = due.since(submitted);
         }
-        if let Some(name) = filled(self.user).map(|column| table.cell(column)) {
-            // Names that cannot be read would all be taken for one user.
-            if name == "\u{fffd}" {
-                return Err(table.problem("this user's name is not UTF-8\nsave the file as UTF-8"));
-            }
-            let next = self.users.len() as u32 + 1;
-            row.user =
-                self.users.get(name).copied().unwrap_or_else(|| *self.users.entry(name.to_owned()).or_insert(next));
+        if let Some(column) = filled(self.user) {
+            row.user = 1 + self.users.number(table.bytes(column).trim_ascii());
         }
         Ok(())
     }
@@ -130,7 +125,7 @@ impl Extras {
 impl Rows for Csv {
     type Row = JobRow;
 
-    #[inline]
+    #[inline(always)]
     fn next_row(&mut self) -> Result<Option<(Stamp, JobRow)>, Problem> {
         if !self.table.next_row()? {
             return Ok(None);
@@ -235,10 +230,7 @@ impl Swf {
         let (mut fields, mut count) = ([0.0; 12], 0);
         for word in self.line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()) {
             if let Some(field) = fields.get_mut(count) {
-                let number = str::from_utf8(word)
-                    .ok()
-                    .and_then(|word| word.parse().ok())
-                    .filter(|number: &f64| number.is_finite());
+                let number = fast_float2::parse(word).ok().filter(|number: &f64| number.is_finite());
                 *field = number
                     .ok_or_else(|| self.problem(format!("`{}` is not a number", String::from_utf8_lossy(word))))?;
             }

@@ -1,15 +1,17 @@
 //! The files of data that a scenario names.
 
 mod access_log;
+mod azure_vms;
 pub mod columns;
 mod faults;
-mod google;
+pub mod google;
 mod graphs;
 mod invocation_counts;
 mod invocations;
 mod jobs;
+mod known;
 mod loads;
-mod numbers;
+pub mod numbers;
 mod opendc;
 mod ordered;
 mod packed;
@@ -35,6 +37,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use azure_vms::Azure;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 use models::cluster::{PodFormat, PodRow, PodTrace};
@@ -50,6 +53,7 @@ use models::transfers::Directory;
 use models::{Excerpt, Key, Problem};
 use ordered::{Ordered, Rows};
 use sim_core::{Duration, Stream};
+pub use source::is_binary;
 
 use crate::layers::Document;
 
@@ -192,24 +196,34 @@ impl Inputs for Files<'_> {
     fn vms(&self, key: &Key, settings: &VmTrace) -> Result<Box<dyn Trace<VmRow>>, Problem> {
         let location = self.locate(key, &settings.file);
         let fragments = settings.fragments.as_ref().map(|file| self.locate_at(key.at("fragments"), file));
+        let readings = settings.readings.as_ref().map(|path| self.locate_at(key.at("readings"), path));
+        let misplaced = |name, text| Err(Problem::new(&key.at(name), text));
+        // `vm_shapes` has read the file to its end, and the others are when they are opened.
         Ok(match settings.format {
+            format if fragments.is_some() && format != VmFormat::Opendc => {
+                return misplaced("fragments", "only OpenDC has fragments\nadd format = \"opendc\"");
+            }
+            format if readings.is_some() && format != VmFormat::Azure => {
+                return misplaced("readings", "only Azure has readings\nadd format = \"azure\"");
+            }
+            VmFormat::Table => Box::new(self.ordered(&location, vms::Csv::open(location.clone(), settings)?)),
+            VmFormat::Azure => {
+                Box::new(self.ordered(&location, Azure::open(location.clone(), readings.as_ref(), settings)?))
+            }
             VmFormat::Opendc => {
                 Box::new(self.ordered(&location, opendc::Workload::open(location.clone(), fragments, settings)?))
             }
-            _ if fragments.is_some() => {
-                return Err(Problem::new(&key.at("fragments"), "only OpenDC has fragments\nadd format = \"opendc\""));
-            }
-            VmFormat::Table => self.trace(&location, || vms::Csv::open(location.clone(), settings))?,
-            VmFormat::Azure => self.trace(&location, || vms::Azure::open(location.clone(), settings))?,
         })
     }
 
     fn vm_shapes(&self, key: &Key, settings: &VmTrace) -> Result<Vec<(VmShape, u64)>, Problem> {
-        let location = self.locate(key, &settings.file);
+        let (location, unsorted) = (&self.locate(key, &settings.file), &self.unsorted);
         match settings.format {
-            VmFormat::Table => vms::shapes(vms::Csv::open(location.clone(), settings)?, &location),
-            VmFormat::Azure => vms::shapes(vms::Azure::open(location.clone(), settings)?, &location),
-            VmFormat::Opendc => vms::shapes(opendc::Workload::open(location.clone(), None, settings)?, &location),
+            VmFormat::Table => vms::shapes(vms::Csv::open(location.clone(), settings)?, location, unsorted),
+            VmFormat::Azure => vms::shapes(Azure::open(location.clone(), None, settings)?, location, unsorted),
+            VmFormat::Opendc => {
+                vms::shapes(opendc::Workload::open(location.clone(), None, settings)?, location, unsorted)
+            }
         }
     }
 
@@ -256,12 +270,19 @@ impl Location {
         Location { key: Key::default(), path: path.to_owned() }
     }
 
+    /// The file itself, or the files of a folder.
+    fn parts(&self) -> Result<Vec<Location>, Problem> {
+        let paths = if self.path.is_dir() { loads::list(self)? } else { vec![self.path.clone()] };
+        Ok(paths.into_iter().map(|path| Location { path, ..self.clone() }).collect())
+    }
+
     /// Another setting of the table that names it.
     fn beside(&self, name: &str) -> Key {
         Key(self.key.0[..self.key.0.len().saturating_sub(1)].to_vec()).at(name)
     }
 
-    fn text(&self, most_bytes: u64) -> Result<String, Problem> {
+    /// All of it.
+    pub fn text(&self, most_bytes: u64) -> Result<String, Problem> {
         text(self.open()?, &self.path, most_bytes).map_err(|text| self.problem(text))
     }
 

@@ -34,8 +34,29 @@ impl Numbers {
         read(cell, DecimalMark::Point).or_else(|| read(cell, DecimalMark::Comma)).is_some()
     }
 
+    /// The number in a cell that has only that, neither grouped nor negative, as nearly all have. It agrees with
+    /// [`parse`](Self::parse), and spares making text of the cell.
+    #[inline(always)]
+    pub fn plain(self, cell: &[u8]) -> Option<f64> {
+        let has_point = self.mark.map_or(self.trusts_point, |mark| mark == DecimalMark::Point);
+        let number = if has_point { fast_float2::parse(cell).ok() } else { self.plain_without_point(cell) };
+        number.filter(|number| (0.0..f64::INFINITY).contains(number))
+    }
+
+    fn plain_without_point(self, cell: &[u8]) -> Option<f64> {
+        let mut buffer = [0; 32];
+        let digits = buffer.get_mut(..cell.len())?;
+        for (digit, byte) in digits.iter_mut().zip(cell) {
+            *digit = match byte {
+                b'0'..=b'9' => *byte,
+                b',' if self.mark.is_some() => b'.',
+                _ => return None,
+            };
+        }
+        fast_float2::parse(digits).ok()
+    }
+
     /// The number in a cell, if there is one.
-    #[inline]
     pub fn parse(self, cell: &str) -> Result<Option<f64>, String> {
         if let Some(mark) = self.mark {
             return Ok(read(cell, mark));
@@ -68,4 +89,27 @@ fn read_grouped(cell: &str, mark: DecimalMark) -> Option<f64> {
         (1..=3).contains(&first.len()) && !first.starts_with('0') && groups[1..].iter().all(|group| group.len() == 3);
     let digits = if cell.contains(decimal) { format!("{}.{fraction}", groups.concat()) } else { groups.concat() };
     digits.parse().ok().filter(|_| groups.len() == 1 || is_grouped)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 1000, rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn the_quick_way_agrees_with_the_general_one(cell in "[-+ ]?[0-9]{0,5}[.,e]?[0-9]{0,4}[.,]?", trusts_point: bool) {
+            for mark in [None, Some(DecimalMark::Point), Some(DecimalMark::Comma)] {
+                let numbers = Numbers { mark, trusts_point };
+                if let Some(number) = numbers.plain(cell.as_bytes()) {
+                    prop_assert_eq!(numbers.parse(&cell), Ok(Some(number)));
+                } else {
+                    prop_assert!(cell.is_empty() || !cell.bytes().all(|byte| byte.is_ascii_digit()));
+                }
+            }
+        }
+    }
 }

@@ -65,12 +65,32 @@ pub fn unsortable(key: &Key, error: &io::Error) -> Problem {
     Problem::new(key, format!("{cause}\nmake room there, or name another folder in TMPDIR (on Windows, TMP)"))
 }
 
+pub fn mark_unsorted(unsorted: &Unsorted, key: &Key) {
+    unsorted.lock().map(|mut unsorted| unsorted.insert(key.clone())).ok();
+}
+
+/// How far into the trace at `key` a row is.
+#[inline(always)]
+pub fn elapsed(origin: Stamp, stamp: Stamp, key: &Key) -> Result<Duration, Problem> {
+    let elapsed = Some(stamp.since(origin)).filter(|elapsed| *elapsed <= Span::LONGEST);
+    elapsed.ok_or_else(|| Problem::new(key, "this trace covers more than 100 years"))
+}
+
+#[inline(never)]
+fn sort<R: Rows>(rows: &mut R, key: &Key) -> Result<Sorted<R::Row>, Problem> {
+    let mut sorter = Sorter::default();
+    while let Some((stamp, row)) = rows.next_row()? {
+        sorter.push(stamp.rank(), row).map_err(|error| unsortable(key, &error))?;
+    }
+    sorter.finish().map_err(|error| unsortable(key, &error))
+}
+
 /// Streams rows in the hope that they are in order. If they are not, it says so and fails, and the next one that is
 /// made for the same setting sorts them first.
 pub struct Ordered<R: Rows> {
     rows: R,
-    /// Whether they have still to be sorted, which waits for the first to be asked for.
     needs_sorting: bool,
+    /// Sorting waits for the first row to be asked for.
     sorted: Option<Sorted<R::Row>>,
     key: Key,
     unsorted: Unsorted,
@@ -90,40 +110,31 @@ impl<R: Rows> Ordered<R> {
         self.seen.map(|(origin, _)| origin)
     }
 
-    #[cold]
-    fn sort(&mut self) -> Result<(), Problem> {
-        let mut sorter = Sorter::default();
-        while let Some((stamp, row)) = self.rows.next_row()? {
-            sorter.push(stamp.rank(), row).map_err(|error| unsortable(&self.key, &error))?;
-        }
-        self.sorted = Some(sorter.finish().map_err(|error| unsortable(&self.key, &error))?);
-        Ok(())
+    #[inline(never)]
+    fn next_sorted(&mut self) -> Result<Option<R::Row>, Problem> {
+        let sorted = match &mut self.sorted {
+            Some(sorted) => sorted,
+            none => none.insert(sort(&mut self.rows, &self.key)?),
+        };
+        let next = sorted.pop().map_err(|error| unsortable(&self.key, &error))?;
+        next.map(|(rank, row)| self.place(Stamp::from_rank(rank), row)).transpose()
     }
 
-    #[inline]
-    fn next_row(&mut self) -> Result<Option<R::Row>, Problem> {
-        if std::mem::take(&mut self.needs_sorting) {
-            self.sort()?;
-        }
-        let next = match &mut self.sorted {
-            Some(sorted) => {
-                let next = sorted.pop().map_err(|error| unsortable(&self.key, &error))?;
-                next.map(|(rank, row)| (Stamp::from_rank(rank), row))
-            }
-            None => self.rows.next_row()?,
-        };
-        let Some((stamp, row)) = next else { return Ok(None) };
-        let (origin, latest) = self.seen.get_or_insert((stamp.origin(), stamp));
+    #[inline(always)]
+    fn place(&mut self, stamp: Stamp, row: R::Row) -> Result<R::Row, Problem> {
+        let (origin, latest) = self.seen.get_or_insert_with(|| (stamp.origin(), stamp));
         if stamp < std::mem::replace(latest, stamp) {
-            self.unsorted.lock().map(|mut unsorted| unsorted.insert(self.key.clone())).ok();
-            return Err(Problem::new(&self.key, "the rows of this trace are not in order of time"));
+            return Err(self.disorder());
         }
-        let elapsed: Duration = stamp.since(*origin);
-        if elapsed > Span::LONGEST {
-            return Err(Problem::new(&self.key, "this trace covers more than 100 years"));
-        }
+        let elapsed = elapsed(*origin, stamp, &self.key)?;
         self.position += 1;
-        Ok(Some(R::place(row, elapsed.into(), self.position - 1)))
+        Ok(R::place(row, elapsed.into(), self.position - 1))
+    }
+
+    #[cold]
+    fn disorder(&self) -> Problem {
+        mark_unsorted(&self.unsorted, &self.key);
+        Problem::new(&self.key, "the rows of this trace are not in order of time")
     }
 }
 
@@ -131,7 +142,14 @@ impl<R: Rows> Iterator for Ordered<R> {
     type Item = Result<R::Row, Problem>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.next_row().transpose()
+        if self.needs_sorting {
+            return self.next_sorted().transpose();
+        }
+        match self.rows.next_row() {
+            Ok(Some((stamp, row))) => Some(self.place(stamp, row)),
+            Ok(None) => None,
+            Err(problem) => Some(Err(problem)),
+        }
     }
 }
 

@@ -47,22 +47,26 @@ impl Packed for JobRow {
 
     fn pack(self, (): &mut (), words: &mut Vec<u64>) {
         let JobRow { number, at: _, length, cores, gpus, estimate, deadline, priority, user } = self;
-        words.extend([length.0, estimate.0, gpus.count()].map(f64::to_bits));
-        words.extend([number, deadline.as_nanos(), cores.into(), u64::from(priority) << 32 | u64::from(user)]);
+        words.extend([length.0.to_bits(), cores.into()]);
+        // Most jobs have nothing else.
+        if self != JobRow::new(length, cores) {
+            words.extend([estimate.0, gpus.count()].map(f64::to_bits));
+            words.extend([number, deadline.as_nanos(), u64::from(priority) << 32 | u64::from(user)]);
+        }
     }
 
     fn unpack((): &(), words: &[u64]) -> Self {
-        let [length, estimate, gpus, number, deadline, cores, rest] = fixed(words);
+        let [length, cores] = fixed(words);
+        let plain = JobRow::new(Work(f64::from_bits(length)), cores as u32);
+        let Some(&[estimate, gpus, number, deadline, rest]) = words[2..].first_chunk() else { return plain };
         JobRow {
             number,
-            at: Time::ZERO,
-            length: Work(f64::from_bits(length)),
-            cores: cores as u32,
             gpus: Gpus::new(f64::from_bits(gpus)).expect("it was a job's"),
             estimate: Work(f64::from_bits(estimate)),
             deadline: Duration::from_nanos(deadline),
             priority: (rest >> 32) as u32,
             user: rest as u32,
+            ..plain
         }
     }
 }

@@ -62,7 +62,7 @@ impl Rows for Csv {
             return Ok(None);
         }
         let table = &self.table;
-        let filled = |column: Option<usize>| column.filter(|column| !table.cell(*column).is_empty());
+        let filled = |column: Option<usize>| column.filter(|column| table.is_filled(*column));
         let priority = filled(self.priority).map(|column| {
             let whole =
                 table.numbers.parse(table.cell(column)).ok().flatten().filter(|it| f64::from(*it as i32) == *it);

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 
@@ -10,17 +11,30 @@ use tempfile::SpooledTempFile;
 use super::packed::Packed;
 
 /// The bytes of rows that are sorted at once.
-const RUN: usize = 16 << 20;
+const RUN: usize = 8 << 20;
 /// The bytes of a run that are read back at once.
 const BLOCK: usize = 32 << 10;
-/// Before each row: its rank, and the number of its words.
-const HEADER: usize = 20;
+/// Before each row: its rank and the number of its words, [`joined`].
+const HEADER: usize = 16;
+
+/// A rank with a small number below it, which sorts faster than a pair would. Ranks need fewer than 96 bits.
+fn joined(rank: i128, small: usize) -> i128 {
+    rank << 32 | small as i128
+}
+
+fn parted(joined: i128) -> (i128, usize) {
+    (joined >> 32, joined as u32 as usize)
+}
+
+fn header(bytes: &[u8]) -> (i128, usize) {
+    parted(i128::from_le_bytes(*bytes.first_chunk().expect("a row has a header")))
+}
 
 pub struct Sorter<Row: Packed> {
     shelf: Row::Shelf,
-    /// The rows of the present run, and the rank and bytes of each.
+    /// The rows of the present run, and the rank and first byte of each, [`joined`].
     bytes: Vec<u8>,
-    index: Vec<(i128, Range<u32>)>,
+    index: Vec<i128>,
     words: Vec<u64>,
     run_size: usize,
     /// It stays in memory while it is small. The system removes it, however the program ends.
@@ -32,6 +46,8 @@ struct Run {
     unread: Range<u64>,
     buffer: Vec<u8>,
     used: usize,
+    /// How many the row has whose header was read last.
+    words: usize,
 }
 
 impl<Row: Packed> Default for Sorter<Row> {
@@ -49,22 +65,21 @@ impl<Row: Packed> Sorter<Row> {
     pub fn push(&mut self, rank: i128, row: Row) -> io::Result<()> {
         self.words.clear();
         row.pack(&mut self.shelf, &mut self.words);
-        let start = self.bytes.len() as u32;
-        self.bytes.extend(rank.to_le_bytes());
-        self.bytes.extend((self.words.len() as u32).to_le_bytes());
-        self.words.iter().for_each(|word| self.bytes.extend(word.to_le_bytes()));
-        self.index.push((rank, start..self.bytes.len() as u32));
+        self.index.push(joined(rank, self.bytes.len()));
+        self.bytes.extend_from_slice(&joined(rank, self.words.len()).to_le_bytes());
+        self.words.iter().for_each(|word| self.bytes.extend_from_slice(&word.to_le_bytes()));
         if self.bytes.len() >= self.run_size { self.end_run() } else { Ok(()) }
     }
 
     fn end_run(&mut self) -> io::Result<()> {
-        self.index.sort_unstable_by_key(|(rank, bytes)| (*rank, bytes.start));
+        self.index.sort_unstable();
         let start = self.runs.last().map_or(0, |run| run.unread.end);
         let mut out = io::BufWriter::with_capacity(8 * BLOCK, &mut self.file);
-        for (_, bytes) in self.index.drain(..) {
-            out.write_all(&self.bytes[bytes.start as usize..bytes.end as usize])?;
+        for (_, start) in self.index.drain(..).map(parted) {
+            let row = &self.bytes[start..];
+            out.write_all(&row[..HEADER + 8 * header(row).1])?;
         }
-        self.runs.push(Run { unread: start..start + self.bytes.len() as u64, buffer: Vec::new(), used: 0 });
+        self.runs.push(Run { unread: start..start + self.bytes.len() as u64, buffer: Vec::new(), used: 0, words: 0 });
         self.bytes.clear();
         out.flush()
     }
@@ -74,7 +89,9 @@ impl<Row: Packed> Sorter<Row> {
         self.end_run()?;
         let Sorter { shelf, words, file, runs, .. } = self;
         let mut sorted = Sorted { shelf, words, file, heads: BinaryHeap::new(), runs };
-        (0..sorted.runs.len()).try_for_each(|run| sorted.advance(run))?;
+        for (position, run) in sorted.runs.iter_mut().enumerate() {
+            sorted.heads.extend(run.next_rank(&mut sorted.file)?.map(|rank| Reverse(joined(rank, position))));
+        }
         Ok(sorted)
     }
 }
@@ -84,36 +101,41 @@ pub struct Sorted<Row: Packed> {
     words: Vec<u64>,
     file: SpooledTempFile,
     runs: Vec<Run>,
-    /// Of the next row of each run: its rank, the run, and the number of its words.
-    heads: BinaryHeap<Reverse<(i128, usize, u32)>>,
+    /// The rank of the next row of each run, [`joined`] with the run.
+    heads: BinaryHeap<Reverse<i128>>,
 }
 
 impl<Row: Packed> Sorted<Row> {
     pub fn next_rank(&self) -> Option<i128> {
-        self.heads.peek().map(|Reverse((rank, ..))| *rank)
+        self.heads.peek().map(|head| parted(head.0).0)
     }
 
     pub fn pop(&mut self) -> io::Result<Option<(i128, Row)>> {
-        let Some(Reverse((rank, run, count))) = self.heads.pop() else { return Ok(None) };
-        let (words, _) = self.runs[run].take(&mut self.file, count as usize * 8)?.as_chunks();
+        let Some(mut head) = self.heads.peek_mut() else { return Ok(None) };
+        let (rank, position) = parted(head.0);
+        let run = &mut self.runs[position];
+        let (words, _) = run.take(&mut self.file, run.words * 8)?.as_chunks();
         self.words.clear();
         self.words.extend(words.iter().map(|word| u64::from_le_bytes(*word)));
-        self.advance(run)?;
-        Ok(Some((rank, Row::unpack(&self.shelf, &self.words))))
-    }
-
-    fn advance(&mut self, position: usize) -> io::Result<()> {
-        let run = &mut self.runs[position];
-        if run.used < run.buffer.len() || !run.unread.is_empty() {
-            let header = run.take(&mut self.file, HEADER)?;
-            let (rank, count) = header.first_chunk().zip(header.last_chunk()).expect("a header has both");
-            self.heads.push(Reverse((i128::from_le_bytes(*rank), position, u32::from_le_bytes(*count))));
+        match run.next_rank(&mut self.file)? {
+            Some(next) => head.0 = joined(next, position),
+            None => _ = PeekMut::pop(head),
         }
-        Ok(())
+        Ok(Some((rank, Row::unpack(&self.shelf, &self.words))))
     }
 }
 
 impl Run {
+    fn next_rank(&mut self, file: &mut SpooledTempFile) -> io::Result<Option<i128>> {
+        if self.used == self.buffer.len() && self.unread.is_empty() {
+            return Ok(None);
+        }
+        let (rank, words) = header(self.take(file, HEADER)?);
+        self.words = words;
+        Ok(Some(rank))
+    }
+
+    #[inline]
     fn take(&mut self, file: &mut SpooledTempFile, count: usize) -> io::Result<&[u8]> {
         if self.buffer.len() - self.used < count {
             self.buffer.drain(..std::mem::take(&mut self.used));

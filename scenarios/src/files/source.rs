@@ -1,6 +1,6 @@
 //! Where the rows of a table come from: text with some separator, a sheet of a workbook, or Parquet.
 
-use std::io::{BufReader, Cursor, Read};
+use std::io::{BufReader, Cursor, Read, Take};
 
 use csv::{ByteRecord, Position, Reader, ReaderBuilder};
 use models::Problem;
@@ -13,9 +13,11 @@ use super::{Location, extension};
 /// The bytes from which the separator is found.
 const SNIFFED_BYTES: u64 = 4096;
 const BUFFERED_BYTES: usize = 1 << 16;
+/// A line with no end, or a quote that is not closed, would otherwise fill the memory.
+const LONGEST_ROW: u64 = 1 << 20;
 
 pub enum Source {
-    Text(Reader<Box<dyn Read>>, u8),
+    Text(Reader<Take<Box<dyn Read>>>, u8),
     Sheet(Sheet),
     Parquet(Parquet),
 }
@@ -47,12 +49,12 @@ impl Source {
         let whole_lines = start.iter().rposition(|byte| *byte == b'\n').map_or(&start[..], |end| &start[..=end]);
         let separator = csv_nose::Sniffer::new().sniff_bytes(whole_lines).map_or(b',', |found| found.dialect.delimiter);
         let text: Box<dyn Read> = Box::new(Cursor::new(start).chain(text));
-        Ok(Source::Text(reader().delimiter(separator).from_reader(text), separator))
+        Ok(Source::Text(reader().delimiter(separator).from_reader(text.take(0)), separator))
     }
 
     /// A text in which each line is one cell.
     pub fn lines(location: &Location) -> Result<Source, Problem> {
-        Ok(Source::Text(reader().delimiter(0).quoting(false).from_reader(location.open()?), b' '))
+        Ok(Source::Text(reader().delimiter(0).quoting(false).from_reader(location.open()?.take(0)), b' '))
     }
 
     pub fn separator(&self) -> u8 {
@@ -69,11 +71,13 @@ impl Source {
     }
 
     /// Reads the next row, and says whether there was one.
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, row: &mut ByteRecord, location: &Location) -> Result<bool, Problem> {
         let number = match self {
             Source::Text(reader, _) => {
-                return reader.read_byte_record(row).map_err(|error| location.unreadable(&error));
+                reader.get_mut().set_limit(LONGEST_ROW + BUFFERED_BYTES as u64);
+                let has_row = reader.read_byte_record(row).map_err(|error| location.unreadable(&error))?;
+                return if reader.get_ref().limit() > 0 { Ok(has_row) } else { Err(self.too_long(row, location)) };
             }
             Source::Sheet(sheet) => sheet.read(row),
             Source::Parquet(parquet) => parquet.read(row).map_err(|error| location.unreadable(&error))?,
@@ -81,6 +85,11 @@ impl Source {
         // No line is numbered 0, as the headings of Parquet are.
         row.set_position(number.filter(|number| *number > 0).map(|number| Position::new().set_line(number).clone()));
         Ok(number.is_some())
+    }
+
+    #[cold]
+    fn too_long(&self, row: &ByteRecord, location: &Location) -> Problem {
+        self.problem_in(row, location, "this row is longer than 1 MiB\nis a quote not closed?")
     }
 
     /// A mistake in a row that was read from here.

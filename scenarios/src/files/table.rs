@@ -124,24 +124,31 @@ impl Table {
     }
 
     /// Moves to the next row that is neither blank nor a comment, and says whether there is one.
-    #[inline]
+    #[inline(always)]
     pub fn next_row(&mut self) -> Result<bool, Problem> {
-        if let Some(row) = self.sample.pop_front() {
-            self.row = row;
-            return self.check_width();
+        if !self.sample.is_empty() {
+            return self.next_sampled();
         }
         while self.source.read(&mut self.row, &self.location)? {
             let text = self.row.as_slice().trim_ascii_start();
             let is_comment = text.starts_with(b"# ") && matches!(self.source, Source::Text(..));
-            if !text.is_empty() && !is_comment && self.row.as_slice() != self.heading_row.as_slice() {
-                return self.check_width();
+            // Their first bytes nearly always differ, which is quicker to see.
+            let is_headings = self.row.as_slice().first() == self.heading_row.as_slice().first()
+                && self.row.as_slice() == self.heading_row.as_slice();
+            if !text.is_empty() && !is_comment && !is_headings {
+                return if self.row.len() > self.headings.len() { self.check_width() } else { Ok(true) };
             }
         }
         Ok(false)
     }
 
+    #[cold]
+    fn next_sampled(&mut self) -> Result<bool, Problem> {
+        self.row = self.sample.pop_front().unwrap_or_default();
+        self.check_width()
+    }
+
     /// A cell too many has pushed the others along, and they would be read as something else.
-    #[inline]
     fn check_width(&self) -> Result<bool, Problem> {
         let width = self.headings.len();
         if width > 0 && self.row.len() > width && cells(&self.row).skip(width).any(|cell| !cell.is_empty()) {
@@ -158,9 +165,21 @@ impl Table {
         cell(&self.row, column)
     }
 
+    /// The same as it is in the file, which is quicker to look up.
+    #[inline(always)]
+    pub fn bytes(&self, column: usize) -> &[u8] {
+        self.row.get(column).unwrap_or_default()
+    }
+
     /// The same, for a name, in which a byte that is not UTF-8 spoils only itself.
     pub fn text(&self, column: usize) -> String {
         String::from_utf8_lossy(self.row.get(column).unwrap_or_default()).trim().to_owned()
+    }
+
+    /// Whether a cell of the present row has more than space.
+    #[inline]
+    pub fn is_filled(&self, column: usize) -> bool {
+        self.bytes(column).first().is_some_and(|first| first.is_ascii_graphic() || !self.cell(column).is_empty())
     }
 
     /// Whether it has no rows, before any has been read.
@@ -185,6 +204,22 @@ impl Table {
     /// The same, for a column that `what` cannot do without.
     pub fn needed(&self, what: &str, names: &[&str]) -> Result<usize, Problem> {
         self.column(names).ok_or_else(|| self.missing(what, names[0]))
+    }
+
+    /// Some columns of `what`, which is published with so many and no headings. Each has its position there, and the
+    /// headings that people give it.
+    pub fn published<const N: usize>(
+        &self,
+        what: &str,
+        width: usize,
+        columns: [(usize, &[&str]); N],
+    ) -> Result<[usize; N], Problem> {
+        if !self.headings.is_empty() {
+            columns.iter().try_for_each(|(_, names)| self.needed(what, names).map(drop))?;
+        } else if self.width() != width {
+            return Err(self.problem(format!("{what} has {width} columns, and this file has {}", self.width())));
+        }
+        Ok(columns.map(|(position, names)| self.column(names).unwrap_or(position)))
     }
 
     pub fn missing(&self, what: &str, name: &str) -> Problem {
@@ -240,14 +275,30 @@ impl Table {
         times.map_err(|text| self.problem_in(self.sample.front().unwrap_or(&self.row), text))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn time(&self, column: usize, times: &Times) -> Result<Stamp, Problem> {
+        times.plain(self.bytes(column), self.numbers).map_or_else(|| self.unusual_time(column, times), Ok)
+    }
+
+    #[cold]
+    fn unusual_time(&self, column: usize, times: &Times) -> Result<Stamp, Problem> {
         times.parse(self.cell(column), self.numbers).map_err(|text| self.problem(text))
     }
 
+    /// See [`Numbers::plain`].
+    #[inline(always)]
+    pub fn plain_number(&self, column: usize) -> Option<f64> {
+        self.numbers.plain(self.bytes(column))
+    }
+
     /// The number in a cell of the present row, if there is one. It is not negative.
-    #[inline]
+    #[inline(always)]
     pub fn number(&self, column: usize) -> Result<Option<f64>, Problem> {
+        self.plain_number(column).map_or_else(|| self.unusual_number(column), |number| Ok(Some(number)))
+    }
+
+    #[cold]
+    fn unusual_number(&self, column: usize) -> Result<Option<f64>, Problem> {
         match self.numbers.parse(self.cell(column)) {
             Ok(Some(number)) if number < 0.0 => Err(self.problem(format!("`{number}` is negative"))),
             parsed => parsed.map_err(|text| self.problem(text)),
@@ -255,13 +306,18 @@ impl Table {
     }
 
     /// The same, where there must be one.
-    #[inline]
+    #[inline(always)]
     pub fn sure_number(&self, column: usize) -> Result<f64, Problem> {
-        self.number(column)?.ok_or_else(|| match (self.cell(column), self.headings.get(column)) {
+        self.number(column)?.ok_or_else(|| self.no_number(column))
+    }
+
+    #[cold]
+    fn no_number(&self, column: usize) -> Problem {
+        match (self.cell(column), self.headings.get(column)) {
             ("", Some(heading)) => self.problem(format!("this row has no `{}`", heading.written)),
             ("", None) => self.problem(format!("this row has nothing in column {}", column + 1)),
             (cell, _) => self.problem(format!("`{cell}` is not a number")),
-        })
+        }
     }
 
     /// A mistake in the present row, or in the headings before any row has been read.

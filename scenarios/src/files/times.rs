@@ -49,62 +49,74 @@ const HOURS: [&str; 12] = [
     " %H:%M:%S%.f %z UTC",
 ];
 
-/// A time in a file.
+/// A time in a file, in nanoseconds from the file's own beginning; or for a date, [`DATES`] and those from 1970.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Stamp {
-    /// Whether it counts from 1970, not from the file's own beginning.
-    is_date: bool,
-    since_zero: SignedDuration,
-}
+pub struct Stamp(i128);
+
+/// Far more than the nanoseconds of any date.
+const DATES: i128 = 1 << 80;
 
 impl Stamp {
+    #[inline]
     pub fn after(elapsed: Duration) -> Stamp {
-        Stamp { is_date: false, since_zero: SignedDuration::from_nanos(elapsed.as_nanos() as i64) }
+        Stamp(elapsed.as_nanos().into())
     }
 
     /// At this size, an f64 is good to the microsecond.
     #[inline]
     pub fn unix(seconds: f64) -> Option<Stamp> {
-        let since_zero = SignedDuration::from_micros((seconds * 1e6 + 0.5) as i64);
-        (0.0..1e11).contains(&seconds).then_some(Stamp { is_date: true, since_zero })
+        (0.0..1e11).contains(&seconds).then(|| Stamp(DATES + i128::from((seconds * 1e6 + 0.5) as i64) * 1000))
+    }
+
+    #[inline]
+    pub fn is_date(self) -> bool {
+        self.0 > DATES / 2
+    }
+
+    #[inline]
+    fn nanos(self) -> i128 {
+        if self.is_date() { self.0 - DATES } else { self.0 }
     }
 
     /// What stands for time zero in a file whose earliest time this is.
     pub fn origin(self) -> Stamp {
-        if self.is_date { self } else { Stamp::after(Duration::ZERO) }
+        if self.is_date() { self } else { Stamp(0) }
     }
 
+    /// The longest time there is, if `origin` is later or of the other kind.
+    #[inline]
     pub fn since(self, origin: Stamp) -> Duration {
-        Duration::from_nanos((self.since_zero - origin.since_zero).as_nanos().try_into().unwrap_or(u64::MAX))
+        Duration::from_nanos((self.0 - origin.0).try_into().unwrap_or(u64::MAX))
     }
 
     /// A whole number in the same order.
     pub fn rank(self) -> i128 {
-        self.since_zero.as_nanos() * 2 + i128::from(self.is_date)
+        self.0
     }
 
     pub fn from_rank(rank: i128) -> Stamp {
-        Stamp { is_date: rank & 1 == 1, since_zero: SignedDuration::from_nanos_i128(rank >> 1) }
+        Stamp(rank)
     }
 
     pub fn is_multiple_of(self, step: Duration) -> bool {
-        self.since_zero.subsec_nanos() == 0 && self.since_zero.as_secs() % step.as_secs_f64() as i64 == 0
+        self.nanos() % i128::from(step.as_nanos()) == 0
     }
 
     /// Goes no further back than zero.
+    #[inline]
     pub fn less(self, length: Duration) -> Stamp {
-        let earlier = self.since_zero - SignedDuration::from_nanos(length.as_nanos() as i64);
-        Stamp { since_zero: earlier.max(SignedDuration::ZERO), ..self }
+        Stamp(self.0 - self.nanos().min(length.as_nanos().into()))
     }
 
     pub fn date(self) -> Option<DateTime> {
-        UNIX_EPOCH.checked_add(self.since_zero).ok().filter(|_| self.is_date)
+        self.is_date().then(|| UNIX_EPOCH.checked_add(SignedDuration::from_nanos_i128(self.nanos())).ok())?
     }
 }
 
 impl From<DateTime> for Stamp {
+    #[inline]
     fn from(date: DateTime) -> Stamp {
-        Stamp { is_date: true, since_zero: date.duration_since(UNIX_EPOCH) }
+        Stamp(DATES + date.duration_since(UNIX_EPOCH).as_nanos())
     }
 }
 
@@ -173,7 +185,17 @@ impl Times {
         }
     }
 
-    #[inline]
+    /// The time in a cell of the commonest kinds, as [`parse`](Self::parse) would give it.
+    #[inline(always)]
+    pub fn plain(&self, cell: &[u8], numbers: Numbers) -> Option<Stamp> {
+        match self {
+            Times::Elapsed(nanos) => Some(Stamp::after(Duration::from_nanos_f64(numbers.plain(cell)? * nanos))),
+            Times::Unix(seconds) => Stamp::unix(numbers.plain(cell)? * seconds),
+            Times::Iso => plain_iso(cell),
+            Times::Written(_) => None,
+        }
+    }
+
     pub fn parse(&self, cell: &str, numbers: Numbers) -> Result<Stamp, String> {
         let unlike = || format!("`{cell}` is not a time like the ones before it");
         match self {
@@ -183,9 +205,7 @@ impl Times {
                 None => elapsed(cell).map(Stamp::after),
             },
             Times::Unix(seconds) => numbers.parse(cell)?.and_then(|it| Stamp::unix(it * seconds)).ok_or_else(unlike),
-            Times::Iso => {
-                plain_iso(cell).or_else(|| Some(Date::parse(cell).ok()?.0)).map(Stamp::from).ok_or_else(unlike)
-            }
+            Times::Iso => Date::parse(cell).map(|date| date.0.into()).map_err(|_| unlike()),
             Times::Written(formats) => {
                 formats.iter().find_map(|format| written(format, cell)).map(Stamp::from).ok_or_else(|| {
                     match &formats[..] {
@@ -199,9 +219,15 @@ impl Times {
 }
 
 /// The commonest spelling, which the general parser would spend a third of a file's time on.
-#[inline]
-fn plain_iso(cell: &str) -> Option<DateTime> {
-    let text: &[u8; 19] = cell.strip_suffix('Z').unwrap_or(cell).as_bytes().try_into().ok()?;
+fn plain_iso(cell: &[u8]) -> Option<Stamp> {
+    let (text, fraction) = cell.strip_suffix(b"Z").unwrap_or(cell).split_first_chunk::<19>()?;
+    let nanos = match fraction {
+        [] => 0,
+        [b'.', digits @ ..] if (1..=9).contains(&digits.len()) && digits.iter().all(u8::is_ascii_digit) => {
+            (0..9).fold(0, |nanos, at| nanos * 10 + digits.get(at).map_or(0, |digit| i32::from(digit - b'0')))
+        }
+        _ => return None,
+    };
     let pair = |at: usize| {
         let [tens, ones] = [text[at].wrapping_sub(b'0'), text[at + 1].wrapping_sub(b'0')];
         (tens < 10 && ones < 10).then(|| (tens * 10 + ones) as i8)
@@ -210,7 +236,7 @@ fn plain_iso(cell: &str) -> Option<DateTime> {
         return None;
     }
     let year = i16::from(pair(0)?) * 100 + i16::from(pair(2)?);
-    DateTime::new(year, pair(5)?, pair(8)?, pair(11)?, pair(14)?, pair(17)?, 0).ok()
+    DateTime::new(year, pair(5)?, pair(8)?, pair(11)?, pair(14)?, pair(17)?, nanos).ok().map(Stamp::from)
 }
 
 pub fn written(format: &str, cell: &str) -> Option<DateTime> {
@@ -241,8 +267,10 @@ mod tests {
 
     #[test]
     fn the_quick_way_to_read_a_date_agrees_with_the_general_one() {
-        for cell in ["2027-03-13 09:05:59", "1998-12-31T23:00:01Z", "2027-02-29 00:00:00", "2027-03-13 0x:05:59"] {
-            assert_eq!(plain_iso(cell), Date::parse(cell).ok().map(|date| date.0), "{cell}");
+        let sound = ["2027-03-13 09:05:59", "1998-12-31T23:00:01Z", "1969-07-20T20:17:40.05Z"];
+        for cell in sound.into_iter().chain(["2027-02-29 00:00:00", "2027-03-13 0x:05:59", "2027-03-13 09:05:59.x"]) {
+            let date = plain_iso(cell.as_bytes()).and_then(Stamp::date);
+            assert_eq!(date, Date::parse(cell).ok().map(|date| date.0), "{cell}");
         }
     }
 }

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use models::Problem;
 use models::inputs::{TransferRow, TransferTrace};
 use models::language::Size;
-use models::transfers::Directory;
+use models::transfers::{Directory, Party};
 use sim_core::{Duration, Time};
 
 use super::Location;
 use super::columns::Column;
+use super::known::Known;
 use super::ordered::Rows;
 use super::table::Table;
 use super::times::{Stamp, Times};
@@ -19,6 +20,7 @@ const TIME_HEADINGS: &[&str] = &["time", "start", "timestamp", "date"];
 pub struct Csv {
     table: Table,
     directory: Arc<Directory>,
+    parties: Known<Party>,
     time: Option<(usize, Times)>,
     ends: [usize; 2],
     size: Column<Size>,
@@ -37,7 +39,7 @@ impl Csv {
             None if table.headings.len() == 3 => None,
             None => return Err(table.missing(what, "time")),
         };
-        Ok(Csv { table, directory, time, ends, size })
+        Ok(Csv { table, directory, parties: Known::default(), time, ends, size })
     }
 }
 
@@ -53,10 +55,16 @@ impl Rows for Csv {
             .time
             .as_ref()
             .map_or(Ok(Stamp::after(Duration::ZERO)), |(column, times)| table.time(*column, times))?;
-        let [from, to] =
-            self.ends.map(|column| self.directory.party(table.cell(column)).map_err(|text| table.problem(text)));
+        let mut party = |column| match self.parties.get(table.bytes(column)) {
+            Some(party) => Ok(party),
+            None => match self.directory.party(table.cell(column)) {
+                Ok(party) => Ok(self.parties.learn(table.bytes(column), party)),
+                Err(text) => Err(table.problem(text)),
+            },
+        };
+        let (from, to) = (party(self.ends[0])?, party(self.ends[1])?);
         let bytes = self.size.size(table)?.ok_or_else(|| table.problem("this transfer has no size"))?.0 as f64;
-        Ok(Some((stamp, TransferRow { at: Time::ZERO, from: from?, to: to?, bytes })))
+        Ok(Some((stamp, TransferRow { at: Time::ZERO, from, to, bytes })))
     }
 
     fn place(row: TransferRow, at: Time, _: u64) -> TransferRow {

@@ -6,22 +6,22 @@ use models::inputs::{VmRow, VmShape, VmTrace};
 use models::language::{Quantity, Share, Size, Span, Speed};
 use sim_core::{Duration, Time};
 
-use super::Location;
 use super::columns::{Column, TimeColumn, length};
-use super::ordered::{Rows, Tally};
+use super::ordered::{Rows, elapsed, mark_unsorted};
 use super::table::Table;
 use super::times::Stamp;
+use super::{Location, Unsorted};
 
 const MOST_SHAPES: usize = 10_000;
-const GIB: f64 = (1u64 << 30) as f64;
 
 pub fn open(location: Location, settings: &VmTrace) -> Result<Table, Problem> {
     let table = Table::open(location, settings.decimal)?;
     if table.is_empty() { Err(table.problem("this trace has no VMs")) } else { Ok(table) }
 }
 
+#[inline]
 pub fn shape(table: &Table, cores: f64, speed: Option<Speed>, bytes: f64) -> Result<VmShape, Problem> {
-    if !(1.0..=1e6).contains(&cores) || cores.fract() != 0.0 {
+    if !(1.0..=1e6).contains(&cores) || f64::from(cores as u32) != cores {
         Err(table.problem("a VM needs a whole number of cores, at least 1"))
     } else if !(1.0..=1e18).contains(&bytes) {
         Err(table.problem("a VM needs some memory, and at most 1000PB"))
@@ -30,20 +30,29 @@ pub fn shape(table: &Table, cores: f64, speed: Option<Speed>, bytes: f64) -> Res
     }
 }
 
-/// The sizes in a trace, each with how many VMs have it.
-pub fn shapes(mut rows: impl Rows<Row = VmRow>, location: &Location) -> Result<Vec<(VmShape, u64)>, Problem> {
-    let mut counts = IndexMap::new();
-    while let Some((_, VmRow { shape, .. })) = rows.next_row()? {
+/// The sizes in a trace, each with how many VMs have it. This finds any mistake in it, and whether it is in order.
+pub fn shapes(
+    mut rows: impl Rows<Row = VmRow>,
+    location: &Location,
+    unsorted: &Unsorted,
+) -> Result<Vec<(VmShape, u64)>, Problem> {
+    let mut counts = IndexMap::with_hasher(foldhash::fast::RandomState::default());
+    let (mut covered, mut is_sorted) = (None, true);
+    while let Some((stamp, VmRow { shape, .. })) = rows.next_row()? {
         counts.entry(shape.identity()).or_insert((shape, 0)).1 += 1;
         if counts.len() > MOST_SHAPES {
             return Err(location.problem(format!("these VMs have more than {MOST_SHAPES} sizes\nround their memory")));
         }
+        let (first, last) = covered.unwrap_or((stamp, stamp));
+        is_sorted &= stamp >= last;
+        covered = Some((first.min(stamp), last.max(stamp)));
     }
-    if counts.is_empty() {
-        Err(location.problem("no VM of this trace can be used"))
-    } else {
-        Ok(counts.into_values().collect())
+    let (first, last) = covered.ok_or_else(|| location.problem("no VM of this trace can be used"))?;
+    elapsed(first.origin(), last, &location.key)?;
+    if !is_sorted {
+        mark_unsorted(unsorted, &location.key);
     }
+    Ok(counts.into_values().collect())
 }
 
 fn steady(share: Option<f64>) -> Vec<(Duration, f64)> {
@@ -77,12 +86,13 @@ impl Csv {
     }
 
     fn load(&self, column: usize) -> Result<f64, Problem> {
-        let (table, cell) = (&self.table, self.table.cell(column));
+        let table = &self.table;
         let is_percent = table.headings[column].unit.as_deref() == Some("%");
-        let text =
-            table.number(column)?.filter(|_| is_percent).map_or(cell.to_owned(), |percent| format!("{percent}%"));
-        let help = "write it like 40%, or head the column `load (%)`";
-        Share::parse(&text)
+        if let Some(percent @ ..=100.0) = table.number(column)?.filter(|_| is_percent) {
+            return Ok(percent / 100.0);
+        }
+        let (cell, help) = (table.cell(column), "write it like 40%, or head the column `load (%)`");
+        Share::parse(cell)
             .map(|share| share.0)
             .map_err(|_| table.problem(format!("`{cell}` is not a load from 0% to 100%\n{help}")))
     }
@@ -95,12 +105,12 @@ impl Rows for Csv {
         if !self.table.next_row()? {
             return Ok(None);
         }
-        let (table, is_filled) = (&self.table, |column: usize| !self.table.cell(column).is_empty());
+        let (table, is_filled) = (&self.table, |column| self.table.is_filled(column));
         let start = self.time.stamp(table)?;
         let mut lifetime = self.lifetime.as_ref().map_or(Ok(None), |column| column.length(table))?;
         if let Some(end) = self.end.as_ref().filter(|end| is_filled(end.position)) {
             let end = end.stamp(table)?;
-            if end.date().is_some() != start.date().is_some() || end < start {
+            if end.is_date() != start.is_date() || end < start {
                 return Err(table.problem("this VM ends before it starts, or only one of the two is a date"));
             }
             lifetime = Some(length(table, end.since(start).as_nanos_f64())?);
@@ -122,83 +132,5 @@ impl Rows for Csv {
             [self.lifetime.as_ref().map(|it| it.position), self.end.as_ref().map(|it| it.position), self.load];
         let needed = [self.time.position, self.cores, self.memory.position];
         self.table.headings_besides(&needed.into_iter().chain(optional.into_iter().flatten()).collect::<Vec<_>>())
-    }
-}
-
-/// The columns that are read: their positions in the published files, and their headings where someone has added some.
-const AZURE_COLUMNS: [(usize, &[&str]); 5] = [
-    (3, &["vmcreated"]),
-    (4, &["vmdeleted"]),
-    (6, &["avgcpu"]),
-    (9, &["vmcorecount", "vmcorecountbucket"]),
-    (10, &["vmmemory", "vmmemorybucket"]),
-];
-const AZURE_WIDTH: usize = 11;
-
-pub struct Azure {
-    table: Table,
-    columns: Vec<usize>,
-    skipped: Tally,
-    assumed: Tally,
-}
-
-impl Azure {
-    pub fn open(location: Location, settings: &VmTrace) -> Result<Azure, Problem> {
-        let table = open(location, settings)?;
-        let columns = AZURE_COLUMNS.iter().map(|(position, names)| match table.width() {
-            _ if !table.headings.is_empty() => table.needed("Azure's table of VMs", names),
-            AZURE_WIDTH => Ok(*position),
-            other => {
-                Err(table.problem(format!("Azure's table of VMs has {AZURE_WIDTH} columns, and this file has {other}")))
-            }
-        });
-        let mut assumed = Tally::default();
-        assumed.add("Each VM of the trace has its mean CPU as a steady load.");
-        Ok(Azure { columns: columns.collect::<Result<_, _>>()?, table, skipped: Tally::default(), assumed })
-    }
-}
-
-impl Rows for Azure {
-    type Row = VmRow;
-
-    fn next_row(&mut self) -> Result<Option<(Stamp, VmRow)>, Problem> {
-        while self.table.next_row()? {
-            let (table, mut numbers) = (&self.table, [0.0; 5]);
-            for (number, column) in numbers.iter_mut().zip(&self.columns) {
-                *number = match table.cell(*column) {
-                    bucket @ (">24" | ">64") => {
-                        self.assumed
-                            .add("VMs with more than 24 cores have 30, and those with more than 64 GiB have 70.");
-                        if bucket == ">24" { 30.0 } else { 70.0 }
-                    }
-                    _ => table.sure_number(*column)?,
-                };
-            }
-            let [created, deleted, percent, cores, gibibytes] = numbers;
-            if deleted < created {
-                self.skipped.add("they end before they start");
-                continue;
-            }
-            let (shape, load) = (shape(table, cores, None, gibibytes * GIB)?, steady(Some((percent / 100.0).min(1.0))));
-            let row = VmRow { at: Time::ZERO, shape, lifetime: Some(length(table, (deleted - created) * 1e9)?), load };
-            return Ok(Some((Stamp::after(length(table, created * 1e9)?), row)));
-        }
-        Ok(None)
-    }
-
-    fn place(row: VmRow, at: Time, _: u64) -> VmRow {
-        VmRow { at, ..row }
-    }
-
-    fn is_unordered(&self) -> bool {
-        true
-    }
-
-    fn skipped(&self) -> Vec<(&'static str, u64)> {
-        self.skipped.0.clone()
-    }
-
-    fn assumptions(&self) -> Vec<&'static str> {
-        self.assumed.kinds()
     }
 }

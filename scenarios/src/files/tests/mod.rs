@@ -45,9 +45,13 @@ readers!(
     jobs -> models::inputs::JobRow,
     pods -> models::cluster::PodRow,
     requests -> models::inputs::RequestRow,
-    vms -> models::inputs::VmRow,
     invocations(sim_core::Seed(1).stream("")) -> models::functions::Invocation
 );
+
+fn vms(folder: &Path, settings: &str) -> Result<Read<models::inputs::VmRow>, Problem> {
+    use models::inputs::Inputs;
+    within(folder, settings, |files, key, it| files.vm_shapes(key, it).and_then(|_| drain(files.vms(key, it))))
+}
 
 fn series(folder: &Path, settings: &str) -> Result<models::inputs::Series, Problem> {
     within(folder, settings, |files, key, it| models::inputs::Inputs::series(files, key, it))

@@ -210,6 +210,27 @@ fn vms_come_from_three_formats() {
 }
 
 #[test]
+fn an_azure_vm_has_its_readings_and_otherwise_its_mean() {
+    let files = folder(&[
+        ("vms.csv", "late,s,d,600,3000,99,40,80,x,2,4\nearly,s,d,0,900,99,10,80,x,1,4\nquiet,s,d,900,1200,9,5,8,x,1,4"),
+        ("readings.csv", "900,late,1,99,70\n0,early,1,99,20\n600,late,1,99,50\n1500,late,1,99,30\n0,other,1,2,1"),
+    ]);
+    let Read { rows, skipped } =
+        vms(files.path(), "file = 'vms.csv', format = 'azure', readings = 'readings.csv'").unwrap();
+    let steps =
+        |steps: &[(u64, f64)]| steps.iter().map(|(at, share)| (Duration::SECOND * *at, *share)).collect::<Vec<_>>();
+    assert_eq!(rows[0].load, steps(&[(0, 0.2), (300, 0.1)]));
+    assert_eq!(rows[1].load, steps(&[(0, 0.5), (300, 0.7), (600, 0.4), (900, 0.3), (1200, 0.4)]));
+    assert_eq!((&rows[2].load, skipped[0].1), (&steps(&[(0, 0.05)]), 1));
+    assert_refused(vms(files.path(), "file = 'vms.csv', format = 'azure', readings = 'vms.csv'"), "has 5 columns");
+}
+
+#[test]
+fn a_row_with_no_end_is_refused() {
+    assert_refused(read(jobs, &format!("time,length\n0,\"{}", "1\n".repeat(600_000)), ""), "longer than 1 MiB");
+}
+
+#[test]
 fn a_job_is_the_same_once_it_has_been_sorted() {
     let (headings, rows) =
         ("time,length,cores,gpus,priority,deadline,estimate,user", ["1,2,3,0.25,5,6,7,ann", "2,9,1,2,0,,,ann"]);
