@@ -1,5 +1,7 @@
 //! Each reader of files, timed through `cirrosim check`, which reads a trace to its end and simulates nothing.
 
+mod binary;
+
 use std::io::{self, Write};
 
 use anyhow::Result;
@@ -18,6 +20,8 @@ const SYSTEM: &str = r#"
 const SERIES: &str = "traffic.all = { to = 'api', rate = { file = 'FILE', unit = '/s' } }";
 const REQUESTS: &str = "traffic.all = { to = 'api', trace = 'FILE' }";
 const JOBS: &str = "jobs.all = { on = 'pool', trace = 'FILE' }";
+const AZURE_VMS: &str = "duration = '1y'\nvms.all = { at = 'public', trace = { file = 'FILE', format = 'azure' } }";
+const ID: &str = "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef";
 const UNIX_TIME: u64 = 1_798_761_600;
 
 /// A file, the table that names it, its first and last lines, and how to write each between.
@@ -43,7 +47,11 @@ fn clock(seconds: u64) -> (u64, String) {
     (seconds / 86_400 % 31 + 1, format!("{:02}:{:02}:{:02}", seconds / 3600 % 24, seconds / 60 % 60, seconds % 60))
 }
 
-const READERS: [Reader; 12] = [
+fn job(out: &mut dyn Write, row: u64, draws: &mut Stream) -> io::Result<()> {
+    writeln!(out, "{row}.{:06},{},{}", draws.below(999_999), draws.below(900_000), 1 + draws.below(4))
+}
+
+const READERS: [Reader; 19] = [
     csv("a series from CSV", SERIES, "time,requests", |out, row, draws| {
         let (day, time) = clock(row);
         writeln!(out, "{}-01-{day:02} {time},{:.3}", 2027 + row / (31 * 86_400), draws.unit() * 900.0)
@@ -72,9 +80,7 @@ const READERS: [Reader; 12] = [
             )
         },
     },
-    csv("jobs from CSV", JOBS, "time,length,cores", |out, row, draws| {
-        writeln!(out, "{row}.{:06},{},{}", draws.below(999_999), draws.below(900_000), 1 + draws.below(4))
-    }),
+    csv("jobs from CSV", JOBS, "time,length,cores", job),
     csv("jobs from CSV, sorted on disk", JOBS, "time,length,cores", |out, _, draws| {
         writeln!(out, "{:.6},{},{}", draws.unit() * 1e6, draws.below(900_000), 1 + draws.below(4))
     }),
@@ -105,7 +111,7 @@ const READERS: [Reader; 12] = [
         },
     ),
     csv(
-        "VMs from CSV, twice",
+        "VMs from CSV",
         "duration = '1y'\nvms.all = { at = 'public', trace = 'FILE' }",
         "time,lifetime,cores,memory",
         |out, row, draws| {
@@ -118,23 +124,56 @@ const READERS: [Reader; 12] = [
         "time,function,run_time",
         |out, row, draws| writeln!(out, "{row}.125,function-{},{:.4}", draws.below(500), draws.exponential()),
     ),
+    csv("Azure's VMs", AZURE_VMS, "", |out, row, draws| {
+        let (created, percent) = (draws.below(8000) * 300, draws.unit() * 100.0);
+        writeln!(out, "{row:064},{ID},{ID},{created},2591700,99.369869,{percent},10.194309,Interactive,2,3.5")
+    }),
+    csv(
+        "Alibaba's pods",
+        "pods.all = { on = 'k8s', trace = { file = 'FILE', format = 'alibaba-gpu' } }",
+        "name,cpu_milli,memory_mib,num_gpu,gpu_milli,gpu_spec,qos,pod_phase,creation_time,deletion_time,scheduled_time",
+        |out, row, draws| {
+            writeln!(out, "pod-{row},3152,5600,0,0,,BE,Running,{row},{},{row}", row + draws.below(9000) as u64)
+        },
+    ),
+    csv("faults from CSV", "duration = '1y'\nfault.all.trace = 'FILE'", "time,target,duration", |out, row, draws| {
+        writeln!(out, "{row}.5,pool-{},{:.3}", draws.below(2), draws.exponential())
+    }),
+    csv("jobs with semicolons and decimal commas", JOBS, "time;length;cores", |out, row, draws| {
+        writeln!(out, "{row},{:06};{};{}", draws.below(999_999), draws.below(900_000), 1 + draws.below(4))
+    }),
+    Reader { file: "trace.parquet", ..csv("jobs from Parquet", JOBS, "time,length,cores", job) },
+    Reader { file: "trace.xlsx", ..csv("jobs from Excel", JOBS, "time,length,cores", job) },
+    Reader {
+        title: "a series from CloudWatch",
+        file: "metric.json",
+        table: SERIES,
+        ends: [r#"{"Datapoints": [{"Timestamp": 1798761599, "Sum": 0, "Unit": "Count"}"#, "]}"],
+        row: |out, row, draws| {
+            writeln!(out, r#",{{"Timestamp": {}, "Sum": {}, "Unit": "Count"}}"#, UNIX_TIME + row, draws.below(900))
+        },
+    },
     csv("transfers from CSV", "transfers.all.trace = 'FILE'", "time,from,to,size", |out, row, draws| {
         writeln!(out, "{row}.125,pool-0,pool-1,{}", draws.below(1 << 30))
     }),
 ];
 
 pub fn measure(bench: &Bench) -> Result<Vec<Line>> {
-    let (rows, mut draws) = (bench.sized(2_000_000), bench.stream("readers"));
+    let (rows, mut draws) = (bench.sized(1_000_000), bench.stream("readers"));
     let lines = READERS.iter().map(|Reader { title, file, table, ends, row }| {
         let path = bench.generate(file, |out| {
             writeln!(out, "{}", ends[0])?;
             (0..rows).try_for_each(|position| row(out, position, &mut draws))?;
             writeln!(out, "{}", ends[1])
         })?;
+        // A file of another format counts for the bytes that it had as text.
+        let bytes = path.metadata()?.len();
+        binary::convert(&path)?;
         let scenario = bench.write("readers.toml", &format!("{SYSTEM}{}", table.replace("FILE", file)))?;
         let runs = (0..bench.options.runs).map(|_| bench.cirrosim_once(&[&"check", &scenario, &"--json"]));
         let best = runs.collect::<Result<Vec<_>>>()?.into_iter().min_by(|a, b| a.seconds.total_cmp(&b.seconds));
-        let rate = best.expect("there is at least one run").rate(path.metadata()?.len() as f64, "bytes");
+        let rate = best.expect("there is at least one run").rate(bytes as f64, "bytes");
+        std::fs::remove_file(path)?;
         Ok(Line::new(format!("Reading {title}, {} rows", grouped(rows)), rate))
     });
     lines.collect()
