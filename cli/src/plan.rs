@@ -45,7 +45,7 @@ pub fn run(Arguments { input, destination }: Arguments) -> Result<(), Failure> {
 }
 
 /// The path of a file from a folder, so that the two can be moved together.
-fn seen_from(folder: &Path, file: &Path) -> PathBuf {
+pub fn seen_from(folder: &Path, file: &Path) -> PathBuf {
     let real = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.into());
     // The file itself may be a link, and what it names is relative to the link.
     let parent = file.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));

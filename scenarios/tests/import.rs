@@ -275,3 +275,18 @@ fn traces_give_a_system_with_their_latency() {
     let results = run(&first, &["duration=5s", "traffic.shop-users.arrivals=even"]);
     assert!((results.metric("traffic.shop-users.latency.mean").unwrap() - 0.04).abs() < 1e-6);
 }
+
+#[test]
+fn machines_are_grouped_by_size_and_away_when_their_list_says() {
+    // The window opens at 600 s. Machine 1 is away from 100 s to 400 s, 2 comes at 200 s, and 3 leaves at 300 s.
+    let events = "0,1,0,p,0.5,0.25\n0,3,0,p,1,1\n700000000,1,1,p,0.5,0.25\n800000000,2,0,p,,\n800000001,2,2,p,0.5,0.25\n\
+                  900000000,3,1,p,1,1\n1000000000,1,0,p,0.5,0.25";
+    let (format, to) = (import::MachineFormat::Google2011, import::MachineUse::Cluster);
+    let settings = import::Machines { format, to, cores: Some(8), memory: None };
+    let scenario = with_file("events.csv", events, |path| import::machines(path, &settings)).unwrap();
+    assert_states(&scenario, "vms.4c-32g.count = 2\nvms.4c-32g.memory = '32GiB'\nvms.8c-128g.cores = 8");
+    let outages = with_file("events.csv", events, |path| import::outages(path, &settings)).unwrap();
+    let rows: Vec<&str> = outages.lines().skip(1).collect();
+    assert_eq!(rows, ["0.000000,4c-32g-1,200.000000", "100.000000,4c-32g-0,300.000000", "300.000000,8c-128g-0,"]);
+    assert_eq!(run(&scenario, &[]).metric("vms.4c-32g.running.final"), Some(2.0));
+}

@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use indexmap::{IndexMap, IndexSet};
+use models::Key;
 use models::questions::Literal;
-use scenarios::Loaded;
+use scenarios::{Diagnostics, Loaded};
 
 use super::space::Settings;
 
@@ -18,8 +19,19 @@ pub struct Winner {
 }
 
 impl Winner {
+    /// A scenario with some settings, which the setting at `origin` asks for.
+    pub(crate) fn of(loaded: &Loaded, origin: &Key, settings: Settings) -> Result<Winner, Diagnostics> {
+        let overrides: Vec<String> = settings.iter().map(|(path, value)| format!("{path}={value}")).collect();
+        Ok(Winner { loaded: loaded.variant(origin, &overrides)?, settings, reserved_faults: Vec::new() })
+    }
+
     /// A scenario that extends the file at `base`, which was loaded with `overrides`, each `path=value`.
     pub fn scenario(&self, base: &Path, overrides: &[String]) -> String {
+        format!("# The set-up that `cirrosim plan` chose.\n{}", self.extension(base, overrides))
+    }
+
+    /// The same, with no comment.
+    pub fn extension(&self, base: &Path, overrides: &[String]) -> String {
         let mut removed: IndexSet<String> = self.reserved_faults.iter().cloned().collect();
         removed.extend((!removed.is_empty()).then(|| "plan.stress".to_owned()));
         let mut lines: IndexMap<Vec<String>, Literal> = IndexMap::new();
@@ -36,7 +48,7 @@ impl Winner {
         self.settings.iter().for_each(|(path, value)| self.state(&mut lines, parts_of(path), Some(value)));
 
         let base = Literal::Text(base.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"));
-        let mut text = format!("# The set-up that `cirrosim plan` chose.\nextends = {base}\n");
+        let mut text = format!("extends = {base}\n");
         if !removed.is_empty() {
             text += &format!("remove = {}\n", Literal::List(removed.into_iter().map(Literal::Text).collect()));
         }

@@ -10,10 +10,10 @@ use models::language::{Quantity, Size, suggestion};
 use results::{count_of, list_of};
 
 use super::draft::{Block, Draft, plain_name, record, rounded, size};
-use super::subject;
+use super::{for_command, problem, subject};
+use crate::Diagnostics;
 use crate::files::table::{Table, some_of};
 use crate::files::{Location, extension, workbook};
-use crate::{Diagnostic, Diagnostics};
 
 const NAMES: &[&str] = &["vm", "vinfovmname", "name", "vm_name", "hostname", "server", "server_name", "host"];
 const CORES: &[&str] = &["cpus", "vinfocpus", "cores", "vcpus", "vcpu", "cpu", "numcpu", "cpu_cores", "cpu_count"];
@@ -54,17 +54,7 @@ type Pools = IndexMap<(String, u32, u64), Pool>;
 
 /// The text of a scenario with the running VMs in a file.
 pub fn inventory(path: &Path, settings: &Inventory) -> Result<String, Diagnostics> {
-    describe(path, settings).map_err(|mut problem| {
-        problem.help = problem.help.map(|help| match help.split_once("add decimal") {
-            Some((start, _)) => format!("{start}add --decimal . or --decimal ,"),
-            None => help.replace("`sheet`", "--sheet"),
-        });
-        Diagnostic::from(problem).into()
-    })
-}
-
-fn mistake(text: impl AsRef<str>) -> Problem {
-    Problem::new(&models::Key::default(), text)
+    describe(path, settings).map_err(for_command)
 }
 
 fn describe(path: &Path, settings: &Inventory) -> Result<String, Problem> {
@@ -96,7 +86,7 @@ fn describe(path: &Path, settings: &Inventory) -> Result<String, Problem> {
             datacenter(open(Some(hosts))?, &site, (cores, mebibytes), &mut draft)?
         }
         (None, _) => {
-            return Err(mistake("this file has no sheet of hosts called `vHost`\nchoose --to aws, gcp or azure"));
+            return Err(problem("this file has no sheet of hosts called `vHost`\nchoose --to aws, gcp or azure"));
         }
     }
     let offers = Provider::ALL.map(|it| (it, offer(it, settings.region.as_deref().filter(|_| Some(it) == provider))));
@@ -161,7 +151,7 @@ fn read_vms(mut table: Table, settings: &Inventory, draft: &mut Draft) -> Result
     let is_rvtools = table.column(&NAMES[..2]).is_some() && table.column(&STATE[..2]).is_some();
     let stated = settings.memory_unit.as_ref().map(|word| {
         unit(word).ok_or_else(|| {
-            mistake(Size::parse(&format!("1{word}")).err().unwrap_or("write --memory-unit MiB or GiB".into()))
+            problem(Size::parse(&format!("1{word}")).err().unwrap_or("write --memory-unit MiB or GiB".into()))
         })
     });
     let usual = stated.transpose()?.or(is_rvtools.then_some(MIB));
@@ -216,7 +206,7 @@ fn read_vms(mut table: Table, settings: &Inventory, draft: &mut Draft) -> Result
     }
     pools.sort_keys();
     pools.values_mut().for_each(|pool| pool.names.sort());
-    if pools.is_empty() { Err(mistake("this inventory has no running VMs")) } else { Ok(pools) }
+    if pools.is_empty() { Err(problem("this inventory has no running VMs")) } else { Ok(pools) }
 }
 
 fn cloud(site: &str, provider: Provider, region: Option<&str>) -> Result<Block, Problem> {
@@ -226,7 +216,7 @@ fn cloud(site: &str, provider: Provider, region: Option<&str>) -> Result<Block, 
         Some(region) if provider.regions().any(|known| known == region) => block.set("region", region),
         Some(region) => {
             let help = suggestion(region, provider.regions()).unwrap_or_default();
-            return Err(mistake(format!("{} has no region called `{region}`\n{help}", provider.name())));
+            return Err(problem(format!("{} has no region called `{region}`\n{help}", provider.name())));
         }
         None => block.assume("region", Catalog::new(Some(provider), None, None).region().unwrap_or_default(), ""),
     }

@@ -1,9 +1,12 @@
-//! Scenarios made from files of other kinds. Each marks what it had to assume, and lists what it left out.
+//! Scenarios made from files of other kinds, each of which marks what it had to assume and lists what it left out; and
+//! measurements to calibrate them with.
 
 mod calls;
 mod draft;
 mod inventory;
 mod kubernetes;
+mod machines;
+mod measured;
 mod traces;
 
 use std::io;
@@ -11,6 +14,9 @@ use std::path::{Path, PathBuf};
 
 pub use inventory::{Inventory, inventory};
 pub use kubernetes::kubernetes;
+pub use machines::{MachineFormat, MachineUse, Machines, machines, outages};
+pub use measured::{Figure, Measurement, Measurements, Pace, Reading, SampleColumn, Samples, measurements, samples};
+use models::Problem;
 pub use traces::traces;
 
 use crate::{Diagnostic, Diagnostics, files};
@@ -49,6 +55,19 @@ fn mistake(file: &str, line: Option<usize>, text: impl AsRef<str>) -> Diagnostic
     let mut mistake = Diagnostic::new(text);
     (mistake.file, mistake.line) = (Some(file.to_owned()), line);
     mistake
+}
+
+fn problem(text: impl AsRef<str>) -> Problem {
+    Problem::new(&models::Key::default(), text)
+}
+
+/// A mistake in a table that a command names, whose fix is an option and not a key.
+fn for_command(mut problem: Problem) -> Diagnostics {
+    problem.help = problem.help.map(|help| match help.split_once("add decimal") {
+        Some((start, _)) => format!("{start}add --decimal . or --decimal ,"),
+        None => help.replace("`sheet`", "--sheet"),
+    });
+    Diagnostic::from(problem).into()
 }
 
 /// Hands each of the files that [`gather`] finds to `read`, and reports the mistakes of all.

@@ -3,6 +3,9 @@
 use std::path::PathBuf;
 
 use super::*;
+use crate::files::table::Table;
+use crate::files::{Location, graphs};
+use crate::import::{self, MachineFormat, MachineUse, Machines};
 
 fn folder() -> PathBuf {
     std::env::var_os("CIRROSIM_PUBLIC_DATA").expect("CIRROSIM_PUBLIC_DATA names the folder").into()
@@ -64,6 +67,53 @@ fn loads_have_their_samples() {
     assert_near(planetlab.iter().sum(), 3_730_979.0, 1e-3);
     assert_eq!(read("dir = 'bitbrains/rnd-2013-7', format = 'bitbrains'", 40).len(), 79_052);
     assert_eq!(read("dir = 'bitbrains/whole-month', format = 'bitbrains'", 1).len(), 8619);
+
+    let megahertz = |file: &str| -> f64 {
+        let mut table = Table::open(Location::new(&data.join("bitbrains").join(file)), None).unwrap();
+        let used = table.named("CPU usage [MHZ]").unwrap();
+        std::iter::from_fn(|| table.next_row().unwrap().then(|| table.sure_number(used).unwrap())).sum()
+    };
+    assert_near(megahertz("rnd-2013-7/1.csv"), 867_237.6, 0.05);
+    assert_near((1..=40).map(|vm| megahertz(&format!("rnd-2013-7/{vm}.csv"))).sum(), 37_781_534.5, 0.05);
+    assert_near(megahertz("whole-month/bitbrains.csv"), 62_723.3, 0.05);
+}
+
+#[test]
+#[ignore = "needs the public traces"]
+fn machine_lists_have_their_machines() {
+    let data = folder();
+    let settings = |format| Machines { format, to: MachineUse::Pools, cores: None, memory: None };
+    let totals = |file: &str, format| {
+        let text = import::machines(&data.join(file), &settings(format)).unwrap();
+        let pools = text.parse::<toml::Table>().unwrap().remove("vms").unwrap();
+        let number = |pool: &toml::Value, key| pool.get(key).map_or(0, |it| it.as_integer().unwrap());
+        let sum = |key| pools.as_table().unwrap().values().map(|it| number(it, "count") * number(it, key)).sum();
+        let count = pools.as_table().unwrap().values().map(|it| number(it, "count")).sum::<i64>();
+        ([count, sum("cores"), sum("gpus")], text)
+    };
+    assert_eq!(
+        totals("alibaba/gpu-v2023/openb_node_list_all_node.csv", MachineFormat::AlibabaGpu).0,
+        [1523, 125_514, 6212]
+    );
+    let (sums, text) = totals("alibaba/v2018/machine_meta.csv", MachineFormat::Alibaba2018);
+    assert!(sums == [4034, 4034 * 96, 0] && text.contains("17,592 rows"), "{text}");
+    let (sums, text) = totals("google/machine_events/part-00000-of-00001.csv.gz", MachineFormat::Google2011);
+    assert!(sums[0] == 12_583 && text.contains("37,780 rows") && text.contains("8,957 removals"), "{text}");
+}
+
+#[test]
+#[ignore = "needs the public traces"]
+fn topologies_have_their_nodes_and_edges() {
+    let read = |file: &str| graphs::read(&Location::new(&folder().join("topology").join(file))).unwrap();
+    for (name, expected) in [("Abilene", [11, 14, 0, 0]), ("Geant2012", [40, 61, 3, 39]), ("Kdl", [754, 899, 28, 0])] {
+        let graph = read(&format!("zoo/{name}.graphml"));
+        let unplaced = graph.positions.iter().filter(|position| position.is_none()).count();
+        let with_speed = graph.edges.iter().filter(|edge| edge.bandwidth.is_some()).count();
+        assert_eq!([graph.names.len(), graph.edges.len(), unplaced, with_speed], expected, "{name}");
+    }
+    let graph = read("brite/topology.brite");
+    assert_eq!((graph.names.len(), graph.edges.len()), (5, 8));
+    assert_near(graph.edges.iter().map(|edge| edge.latency.unwrap().as_secs_f64()).sum(), 0.0273, 1e-9);
 }
 
 #[test]
@@ -140,6 +190,11 @@ fn vms_have_their_core_seconds() {
             (count, total)
         );
     }
+    let settings = "file = 'vmtable.csv.gz', format = 'azure', readings = 'vm_cpu_readings-file-1-of-125.csv.gz'";
+    assert_eq!(
+        vms(&data.join("azure/vm-2017"), settings).unwrap().skipped,
+        [("they are readings of no VM in the table", 100)]
+    );
     for (folder, counts, task_ms, fragment_ms) in [
         ("surf_week", (6295, 100_720, 2_323_475), 69_704_250_000.0, 69_704_250_000.0),
         ("bitbrains-small", (50, 194, 276_979), 121_308_956_000.0, 121_072_822_000.0),
