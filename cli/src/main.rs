@@ -1,5 +1,6 @@
 //! The `cirrosim` command: arguments and wiring.
 
+mod calibrate;
 mod catalog;
 mod compare;
 mod console;
@@ -81,6 +82,8 @@ enum Command {
     Explain(explain::Question),
     /// Print a scenario made from files of another kind
     Import(import::Arguments),
+    /// Fit a distribution to samples, or tune a scenario to match load tests
+    Calibrate(calibrate::Arguments),
     /// Print a JSON Schema of scenarios, for editors
     Schema,
     /// Print a script that completes cirrosim's commands in a shell
@@ -164,6 +167,7 @@ fn main() -> ExitCode {
         Command::Plan(arguments) => plan::run(arguments),
         Command::Explain(question) => explain::run(question),
         Command::Import(arguments) => import::run(arguments),
+        Command::Calibrate(arguments) => calibrate::run(arguments),
         Command::Schema => print(&format!("{:#}\n", scenarios::schema())),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -1,5 +1,6 @@
-//! Many runs: replications, sweeps, comparisons and plans.
+//! Many runs: replications, sweeps, comparisons, plans and calibration.
 
+pub mod calibrate;
 mod compare;
 mod effort;
 mod estimate;
