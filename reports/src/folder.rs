@@ -2,8 +2,11 @@
 //!
 //! A hidden folder inside it holds a lock, the new files while they are made, and a list of the files that cirrosim
 //! wrote, with their checksums. Only a file that still matches that list is ever replaced or removed.
+//!
+//! To publish, a draft of the new list is written, the old files are moved aside and the new ones moved in, and the
+//! draft becomes the list. While there is a draft, all of that can be undone, by this run or by the next.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 use std::path::{Component, Path, PathBuf};
@@ -11,13 +14,17 @@ use std::path::{Component, Path, PathBuf};
 use crate::Error;
 
 const OWN: &str = ".cirrosim";
+const LIST: &str = "files.json";
+const DRAFT: &str = "files.draft";
 
-/// The checksums that each file may have, by its name with forward slashes.
-type Manifest = BTreeMap<String, BTreeSet<String>>;
+/// The checksum of each file, by its name with forward slashes.
+type Manifest = BTreeMap<String, String>;
 
 pub struct Folder {
     path: PathBuf,
     manifest: Manifest,
+    /// The files that are taken away first and put in last, so that a folder which has them is whole.
+    seals: &'static [&'static str],
     /// Whether to take the folder away again if nothing comes of it.
     is_new: bool,
     lock: Option<File>,
@@ -29,8 +36,8 @@ pub fn at<T>(path: &Path, result: io::Result<T>) -> Result<T, Error> {
 }
 
 impl Folder {
-    /// Locks a folder, making it if need be, and checks that the files called `names` could be written there.
-    pub fn claim(path: &Path, names: &[&str]) -> Result<Folder, Error> {
+    /// Locks a folder, making it if need be, and checks that its `seals` could be written there.
+    pub fn claim(path: &Path, seals: &'static [&'static str]) -> Result<Folder, Error> {
         let (own, is_new) = (path.join(OWN), !path.exists());
         at(path, fs::create_dir_all(&own))?;
         let lock = at(path, File::create(own.join("lock")))?;
@@ -38,85 +45,119 @@ impl Folder {
         if let Err(fs::TryLockError::WouldBlock) = lock.try_lock() {
             return Err(Error::Busy(path.to_owned()));
         }
-        let listed = fs::read(own.join("files.json")).ok().and_then(|text| serde_json::from_slice(&text).ok());
-        let mut manifest: Manifest = listed.unwrap_or_default();
-        manifest.retain(|name, _| Path::new(name).components().all(|part| matches!(part, Component::Normal(_))));
-        let folder = Folder { path: path.to_owned(), manifest, is_new, lock: Some(lock) };
-        // A run that was killed leaves its files here.
-        fs::remove_dir_all(folder.staged("")).ok();
-        names.iter().try_for_each(|name| folder.check_free(name))?;
+        let manifest = read(&own.join(LIST));
+        let folder = Folder { path: path.to_owned(), manifest, seals, is_new, lock: Some(lock) };
+        // A run that was killed leaves its work here.
+        at(path, folder.tidy())?;
+        seals.iter().try_for_each(|name| folder.check_free(name))?;
         Ok(folder)
     }
 
     /// Where a file is until it is published.
     pub fn staged(&self, name: &str) -> PathBuf {
-        self.path.join(OWN).join("new").join(name)
+        self.own("new").join(name)
+    }
+
+    /// Where an old file is while new ones are published.
+    fn set_aside(&self, name: &str) -> PathBuf {
+        self.own("old").join(name)
+    }
+
+    fn own(&self, name: &str) -> PathBuf {
+        self.path.join(OWN).join(name)
     }
 
     pub fn write(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
         let path = self.staged(name);
-        at(
-            &self.path.join(name),
-            path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, bytes)),
-        )
+        at(&self.path.join(name), make_parent(&path).and_then(|()| fs::write(&path, bytes)))
     }
 
-    /// Puts the new files in place of the old, and returns the folder's path. The files called `seals` are taken away
-    /// first and put back last, so a folder that has them is whole.
-    pub fn publish(self, seals: &[&str]) -> Result<PathBuf, Error> {
-        let mut fresh = Manifest::new();
-        at(&self.path, list(&self.staged(""), "", &mut fresh))?;
-        fresh.keys().try_for_each(|name| self.check_free(name))?;
-        for folder in fresh.keys().filter_map(|name| Some(self.path.join(name.rsplit_once('/')?.0))) {
-            at(&folder, fs::create_dir_all(&folder))?;
+    /// Puts the new files in place of the old, and returns the folder's path.
+    pub fn publish(self) -> Result<PathBuf, Error> {
+        for (from, to) in self.prepare()? {
+            at(if from.starts_with(self.own("")) { &to } else { &from }, fs::rename(&from, &to))?;
         }
-        // Should this be cut short, old and new files alike are known to be ours.
-        let mut either = self.manifest.clone();
-        fresh.iter().for_each(|(name, sums)| either.entry(name.clone()).or_default().extend(sums.clone()));
-        self.save(&either)?;
-
-        let is_seal = |name: &&String| seals.contains(&name.as_str());
-        for name in self.manifest.keys().filter(is_seal).chain(self.manifest.keys()).filter(|name| self.is_ours(name)) {
-            at(&self.path.join(name), fs::remove_file(self.path.join(name)))?;
-        }
-        for name in fresh.keys().filter(|name| !is_seal(name)).chain(fresh.keys().filter(is_seal)) {
-            at(&self.path.join(name), fs::rename(self.staged(name), self.path.join(name)))?;
-        }
-        self.save(&fresh)?;
         Ok(self.path.clone())
     }
 
-    fn is_ours(&self, name: &str) -> bool {
+    /// Does all that is slow or needs room, and returns the moves that are left.
+    fn prepare(&self) -> Result<Vec<(PathBuf, PathBuf)>, Error> {
+        let mut fresh = Manifest::new();
+        at(&self.path, list(&self.staged(""), "", &mut fresh))?;
+        fresh.keys().try_for_each(|name| self.check_free(name))?;
+        let old = self.seals_first(&self.manifest).filter(|name| self.matches(&self.manifest, name));
+        let out = old.map(|name| (self.path.join(name), self.set_aside(name)));
+        let new = self.seals_first(&fresh).rev().map(|name| (self.staged(name), self.path.join(name)));
+        let moves: Vec<_> = out.chain(new).chain([(self.own(DRAFT), self.own(LIST))]).collect();
+        moves.iter().try_for_each(|(_, to)| at(to, make_parent(to)))?;
+        let text = serde_json::to_string_pretty(&fresh).expect("names and checksums are text");
+        at(&self.path, fs::write(self.own(DRAFT), text))?;
+        Ok(moves)
+    }
+
+    /// Undoes a publication that was cut short, and drops what is not in place. It may be cut short itself.
+    fn tidy(&self) -> io::Result<()> {
+        if self.own(DRAFT).exists() {
+            let fresh = read(&self.own(DRAFT));
+            for name in self.seals_first(&fresh) {
+                if !self.staged(name).exists() && self.matches(&fresh, name) {
+                    fs::rename(self.path.join(name), self.staged(name))?;
+                }
+            }
+            for name in self.seals_first(&self.manifest).rev() {
+                if self.set_aside(name).exists() && self.path.join(name).symlink_metadata().is_err() {
+                    fs::rename(self.set_aside(name), self.path.join(name))?;
+                }
+            }
+            fs::remove_file(self.own(DRAFT))?;
+        }
+        fs::remove_dir_all(self.staged("")).ok();
+        fs::remove_dir_all(self.set_aside("")).ok();
+        Ok(())
+    }
+
+    fn seals_first<'a>(&self, manifest: &'a Manifest) -> std::vec::IntoIter<&'a String> {
+        let mut names: Vec<&String> = manifest.keys().collect();
+        names.sort_by_key(|name| !self.seals.contains(&name.as_str()));
+        names.into_iter()
+    }
+
+    /// Whether the file of this name is as a list says.
+    fn matches(&self, manifest: &Manifest, name: &str) -> bool {
         let path = self.path.join(name);
         let is_plain_file = path.symlink_metadata().is_ok_and(|metadata| metadata.is_file());
-        is_plain_file
-            && self.manifest.get(name).is_some_and(|sums| checksum(&path).is_ok_and(|sum| sums.contains(&sum)))
+        is_plain_file && manifest.get(name).is_some_and(|listed| checksum(&path).is_ok_and(|sum| sum == *listed))
     }
 
     fn check_free(&self, name: &str) -> Result<(), Error> {
         let path = self.path.join(name);
-        if path.symlink_metadata().is_ok() && !self.is_ours(name) { Err(Error::Foreign(path)) } else { Ok(()) }
-    }
-
-    fn save(&self, manifest: &Manifest) -> Result<(), Error> {
-        let (draft, path) = (self.path.join(OWN).join("files.draft"), self.path.join(OWN).join("files.json"));
-        let text = serde_json::to_string_pretty(manifest).expect("names and checksums are text");
-        at(&path, fs::write(&draft, text).and_then(|()| fs::rename(&draft, &path)))
+        let is_foreign = path.symlink_metadata().is_ok() && !self.matches(&self.manifest, name);
+        if is_foreign { Err(Error::Foreign(path)) } else { Ok(()) }
     }
 }
 
 impl Drop for Folder {
     fn drop(&mut self) {
-        let own = self.path.join(OWN);
-        fs::remove_dir_all(self.staged("")).ok();
-        if !own.join("files.json").exists() {
+        if self.tidy().is_ok() && !self.own(LIST).exists() {
             self.lock = None;
-            fs::remove_dir_all(own).ok();
+            fs::remove_dir_all(self.own("")).ok();
             if self.is_new {
                 fs::remove_dir(&self.path).ok();
             }
         }
     }
+}
+
+/// A list that is missing or damaged names no file, and none names a file outside its folder.
+fn read(path: &Path) -> Manifest {
+    let listed = fs::read(path).ok().and_then(|text| serde_json::from_slice(&text).ok());
+    let mut manifest: Manifest = listed.unwrap_or_default();
+    manifest.retain(|name, _| Path::new(name).components().all(|part| matches!(part, Component::Normal(_))));
+    manifest
+}
+
+fn make_parent(path: &Path) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)
 }
 
 fn list(folder: &Path, prefix: &str, found: &mut Manifest) -> io::Result<()> {
@@ -126,7 +167,7 @@ fn list(folder: &Path, prefix: &str, found: &mut Manifest) -> io::Result<()> {
         if entry.file_type()?.is_dir() {
             list(&entry.path(), &format!("{name}/"), found)?;
         } else {
-            found.insert(name, BTreeSet::from([checksum(&entry.path())?]));
+            found.insert(name, checksum(&entry.path())?);
         }
     }
     Ok(())
@@ -142,4 +183,46 @@ fn checksum(path: &Path) -> io::Result<String> {
         file.consume(read);
     }
     Ok(format!("{length}:{:08x}", hasher.finalize()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const OLD: [(&str, &str); 4] = [("seal", "1"), ("same", "s"), ("in/changed", "1"), ("in/gone", "1")];
+    const NEW: [(&str, &str); 4] = [("seal", "2"), ("same", "s"), ("in/changed", "2"), ("more/added", "2")];
+
+    fn staged(path: &Path, files: &[(&str, &str)]) -> Folder {
+        let folder = Folder::claim(path, &["seal"]).unwrap();
+        files.iter().for_each(|(name, text)| folder.write(name, text.as_bytes()).unwrap());
+        folder
+    }
+
+    fn holds_just(path: &Path, files: &[(&str, &str)]) -> bool {
+        let wanted = |name: &str| files.iter().find(|(own, _)| *own == name).map(|(_, text)| *text);
+        OLD.iter().chain(&NEW).all(|(name, _)| fs::read_to_string(path.join(name)).ok().as_deref() == wanted(name))
+    }
+
+    #[test]
+    fn a_kill_or_an_error_after_any_move_loses_nothing() {
+        let all = OLD.len() + NEW.len() + 1;
+        for (done, is_killed) in (0..=all).flat_map(|done| [(done, true), (done, false)]) {
+            let place = tempfile::tempdir().unwrap();
+            let path = place.path();
+            staged(path, &OLD).publish().unwrap();
+            let mut folder = staged(path, &NEW);
+            folder.prepare().unwrap()[..done].iter().for_each(|(from, to)| fs::rename(from, to).unwrap());
+            assert!(!path.join("seal").exists() || holds_just(path, &OLD) || holds_just(path, &NEW));
+            if is_killed {
+                folder.lock = None;
+                std::mem::forget(folder);
+                Folder::claim(path, &["seal"]).unwrap();
+            } else {
+                drop(folder);
+            }
+            assert!(holds_just(path, if done == all { &NEW } else { &OLD }), "after {done} moves");
+            staged(path, &NEW).publish().unwrap();
+            assert!(holds_just(path, &NEW));
+        }
+    }
 }

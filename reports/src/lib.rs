@@ -132,7 +132,7 @@ impl Output {
                 }
                 Block::Chart(chart) => {
                     let figure = plot::Figure::new(chart, notation, &palette);
-                    svg = figure.svg()?;
+                    svg = figure.svg()?.replace(is_barred_from_xml, " ");
                     folder.write(&format!("{path}.svg"), svg.as_bytes())?;
                     folder.write(&format!("{path}.png"), &figure.png()?)?;
                     folder.write(&format!("{path}.csv"), &sheets::chart(chart, notation))?;
@@ -145,7 +145,7 @@ impl Output {
         folder.write(RESULTS, json.as_bytes())?;
         folder.write(MARKDOWN, markdown::page(document, &filed).as_bytes())?;
         folder.write(REPORT, html::page(document, &filed)?.as_bytes())?;
-        Ok(folder.publish(&[REPORT, RESULTS])?.join(REPORT))
+        Ok(folder.publish()?.join(REPORT))
     }
 }
 
@@ -154,4 +154,9 @@ fn file_name(name: &str) -> String {
     let plain = |c: char| if c.is_alphanumeric() || "-_.".contains(c) { c } else { '-' };
     let name: String = name.chars().map(plain).collect();
     name[..name.floor_char_boundary(200)].to_owned()
+}
+
+/// One such character in a label would keep a viewer from opening the picture.
+fn is_barred_from_xml(c: char) -> bool {
+    (c.is_control() && c != '\n') || c == '\u{fffe}' || c == '\u{ffff}'
 }
