@@ -19,7 +19,9 @@ const SECTIONS: [(Section, &str); 7] = [
 
 /// The report of a run, or of its replications.
 pub fn document(results: &Results) -> Document {
-    let highlights = results.highlights.iter().take(MOST_HIGHLIGHTS).map(|highlight| {
+    // The last is the cost, if there is one.
+    let (first, rest) = results.highlights.split_at(results.highlights.len().min(MOST_HIGHLIGHTS - 1));
+    let highlights = first.iter().chain(rest.last()).map(|highlight| {
         let caution = if results.few_samples.contains(&highlight.metric) { " (few samples)" } else { "" };
         let (notation, unit) =
             (results.notation(), results.units.get(&highlight.metric).copied().unwrap_or(Unit::Count));

@@ -1,6 +1,6 @@
 //! A summary that fits one screen.
 
-use results::{Block, Column, Document, Notation, Table, Tone};
+use results::{Block, Column, Document, Notation, Statement, Table, Tone};
 use textwrap::core::display_width;
 
 /// Lines are as long as the terminal allows, within these limits.
@@ -8,8 +8,6 @@ pub(crate) const WIDTHS: (usize, usize) = (40, 100);
 /// Tables are cut, or left out, to keep within this many lines.
 const HEIGHT: usize = 34;
 const MOST_STATEMENTS: usize = 8;
-/// The last statements say what it cost and what ran out, so they are never cut.
-const CLOSING_STATEMENTS: usize = 2;
 const MOST_ROWS: usize = 8;
 
 /// The answer and the main tables, for a terminal of so many columns, if that is known.
@@ -21,8 +19,8 @@ pub fn document_summary(document: &Document, columns: Option<usize>, in_color: b
         paint("2", &textwrap::fill(&plain(&document.subtitle), width)),
         String::new(),
     ];
-    let cut = MOST_STATEMENTS - CLOSING_STATEMENTS..document.summary.len().saturating_sub(CLOSING_STATEMENTS);
-    for (_, statement) in document.summary.iter().enumerate().filter(|(position, _)| !cut.contains(position)) {
+    let statements = foremost(document);
+    for statement in &statements {
         let (code, sign) = match statement.tone {
             Tone::Good => ("32", "✓"),
             Tone::Neutral => ("2", "·"),
@@ -36,8 +34,8 @@ pub fn document_summary(document: &Document, columns: Option<usize>, in_color: b
             .word_splitter(textwrap::WordSplitter::NoHyphenation);
         lines.extend(textwrap::wrap(&plain(&statement.text), options).into_iter().map(String::from));
     }
-    if !cut.is_empty() {
-        lines.push(format!("  … and {} more in the report", cut.len()));
+    if statements.len() < document.summary.len() {
+        lines.push(format!("  … and {} more in the report", document.summary.len() - statements.len()));
     }
     let tables = document.blocks().filter_map(|block| if let Block::Table(table) = block { Some(table) } else { None });
     let tables: Vec<&Table> = tables.filter(|table| table.brief).collect();
@@ -59,6 +57,25 @@ pub fn document_summary(document: &Document, columns: Option<usize>, in_color: b
         }
     }
     lines.join("\n") + "\n"
+}
+
+/// The statements that there is room for, in their order. The first is the verdict and the last says what ran out.
+/// Those stay, and so does the one that quotes the last highlight, which is the cost.
+fn foremost(document: &Document) -> Vec<&Statement> {
+    let all = &document.summary;
+    let quoting = |(_, figure): &(String, String)| all.iter().rposition(|statement| statement.text.contains(figure));
+    let quotes: Vec<Option<usize>> = document.highlights.iter().map(quoting).collect();
+    let mut positions: Vec<usize> = (0..all.len()).collect();
+    positions.sort_by_key(|position| match all[*position].tone {
+        _ if [0, all.len() - 1].contains(position) || quotes.last() == Some(&Some(*position)) => 0,
+        Tone::Bad => 1,
+        Tone::Warning => 2,
+        _ if quotes.contains(&Some(*position)) => 3,
+        _ => 4,
+    });
+    positions.truncate(MOST_STATEMENTS);
+    positions.sort_unstable();
+    positions.into_iter().map(|position| &all[position]).collect()
 }
 
 /// Users' text must not be able to command the terminal.
