@@ -45,7 +45,8 @@ fn resource_use(name: &str, points: &[Point], resource: usize, usages: &[f64], f
         let used: f64 = windows.iter().map(|(usage, room)| usage * room).sum();
         if used > 0.0 { used / windows.iter().map(|(_, room)| room).sum::<f64>() } else { 0.0 }
     };
-    let busiest = |length: usize| windows.windows(length.max(1)).map(mean).fold(0.0, f64::max);
+    // Some work is counted when it ends, so a short window may seem to hold more than it can.
+    let busiest = |length: usize| windows.windows(length.max(1)).map(mean).fold(0.0, f64::max).min(1.0);
     let (busy, peak) = (busiest(windows.len().div_ceil(24)), busiest(1));
     ResourceUse { name: name.to_owned(), mean: mean(&windows), busy, peak, ran_out: None }
 }
@@ -81,7 +82,7 @@ pub(super) fn judge(monitor: &mut Monitor, points: &[Point], run: &Run, work_pil
     };
     monitor.uses.extend(shortages.into_iter().map(unmeasured));
     let describe = |(usage, point, resource): (f64, &Point, String)| {
-        let (usage, from) = (notation.value(Unit::Share, usage), notation.instant(point.from.as_secs_f64()));
+        let (usage, from) = (notation.value(Unit::Share, usage.min(1.0)), notation.instant(point.from.as_secs_f64()));
         let length = notation.value(Unit::Seconds, (point.until - point.from).as_secs_f64());
         format!("{resource}, at {usage} for the {length} from {from}")
     };

@@ -134,9 +134,11 @@ fn declare_hosts(compute: &Compute, monitor: &mut Monitor, site: &Site, hardware
     for (which, name) in ["cpu", "memory", "gpus"].into_iter().enumerate() {
         let [allocated, stranded] =
             [probes.allocated, probes.stranded].map(|gauges| Mean(gauges[which]).per(Mean(probes.installed[which])));
-        if can_grow {
+        let overcommit = [hardware.overcommit.cpu.0, hardware.overcommit.memory.0, 1.0][which];
+        if can_grow && overcommit.is_finite() {
             let name = format!("the room for VMs' {} in {}", ["CPU", "memory", "GPUs"][which], site.path);
-            resources.push(Resource { name, usage: allocated.clone() });
+            let room = Mean(probes.installed[which]).times(overcommit);
+            resources.push(Resource { name, usage: Mean(probes.allocated[which]).per(room) });
         }
         metrics.measured(&format!("{name}_allocated.mean"), Unit::Share, allocated, "The share that was given to VMs.");
         let meaning = "The share that was free, but on hosts where none of the site's VMs would fit.";

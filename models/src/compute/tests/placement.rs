@@ -140,3 +140,13 @@ proptest! {
         prop_assert_eq!(hosts(&placed(policy, "count = 9; cores = 8; memory = '16GiB'", &sizes)), expected.join(" "));
     }
 }
+
+#[test]
+fn a_site_that_overcommits_has_that_much_more_room() {
+    let results = run("
+        duration = '10s'
+        datacenter.dc = { overcommit = { cpu = 4, memory = 'unlimited' }, hosts.node = { cores = 2, memory = '1GiB' } }
+        vms.p = { at = 'dc', cores = 1, memory = '1GiB', autoscale = { min = 4, max = 5, cpu = '50%' } }");
+    let rooms = results.resources.iter().filter(|used| used.name.contains("room for VMs") && used.peak > 0.0);
+    assert_eq!(rooms.map(|used| (used.peak, used.ran_out)).collect::<Vec<_>>(), [(0.5, None)]);
+}
