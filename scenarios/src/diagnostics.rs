@@ -70,12 +70,19 @@ impl Diagnostic {
 
 impl From<Problem> for Diagnostic {
     fn from(problem: Problem) -> Diagnostic {
-        let key = Some(problem.key.to_string()).filter(|key| !key.is_empty());
-        let plain = Diagnostic { message: problem.message, help: problem.help, key, ..Diagnostic::default() };
+        let key = Some(clipped(problem.key.to_string())).filter(|key| !key.is_empty());
+        let (message, help) = (clipped(problem.message), problem.help.map(clipped));
+        let plain = Diagnostic { message, help, key, ..Diagnostic::default() };
         let Some(excerpt) = problem.excerpt else { return plain };
         let (file, line) = (Some(excerpt.file.display().to_string()), Some(excerpt.line as usize));
         Diagnostic { file, line, span: 0..excerpt.text.len(), excerpt: Some(excerpt.text), ..plain }
     }
+}
+
+/// A message may quote a value of any length.
+fn clipped(text: String) -> String {
+    const LONGEST: usize = 1500;
+    if text.len() > LONGEST { format!("{}…", &text[..text.floor_char_boundary(LONGEST)]) } else { text }
 }
 
 /// All the mistakes that were found. There is at least one.

@@ -10,13 +10,9 @@ use models::language::{nearest, suggestion};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use crate::limits::{self, DEEPEST, LARGEST_FILE, MOST_FILES, MOST_MISTAKES};
 use crate::tree::{Node, Place, Table, Value, is_defining};
 use crate::{Diagnostic, Diagnostics, files};
-
-const LARGEST_FILE: u64 = 16 << 20;
-const MOST_FILES: usize = 64;
-pub const DEEPEST: usize = 64;
-pub const MOST_MISTAKES: usize = 100;
 
 /// A file, or one override.
 pub struct Source {
@@ -141,7 +137,14 @@ impl Document {
     }
 
     fn parse(&self, source: usize) -> Result<Node, Diagnostics> {
+        let texts = self.sources.iter().map(|source| source.text.as_str());
+        limits::check_length(texts).map_err(|text| Diagnostic::new(text).in_file(&self.sources[source]))?;
         let (table, errors) = DeTable::parse_recoverable(&self.sources[source].text);
+        if let Some(error) = errors.iter().find(|error| error.message().contains("recurs")) {
+            let mistake = |span| self.mistake(&Place { source, span }, limits::too_deep());
+            let unplaced = || Diagnostic::new(limits::too_deep()).in_file(&self.sources[source]);
+            return Err(error.span().map_or_else(unplaced, mistake).into());
+        }
         let mut mistakes: Vec<Diagnostic> = (errors.iter().take(MOST_MISTAKES))
             .map(|error| {
                 with_syntax_help(self.mistake(&Place { source, span: error.span().unwrap_or(0..0) }, error.message()))
@@ -157,7 +160,9 @@ impl Document {
         if !mistakes.is_empty() {
             return Err(Diagnostics(mistakes));
         }
-        Ok(Node::from_toml(&Spanned::new(0..0, DeValue::Table(table.into_inner())), source, 0))
+        let root = Spanned::new(0..0, DeValue::Table(table.into_inner()));
+        limits::check_shape(&root, 0).map_err(|(span, text)| self.mistake(&Place { source, span }, text))?;
+        Ok(Node::from_toml(&root, source, 0))
     }
 
     /// Applies one `path=value`.

@@ -27,6 +27,7 @@ pub mod examples;
 mod files;
 pub mod import;
 mod layers;
+mod limits;
 mod loaded;
 mod params;
 mod reader;

@@ -1,14 +1,13 @@
 //! `[params]`, and their use as `"${name}"`.
 
+use indexmap::IndexSet;
 use models::Key;
 use models::language::{nearest, suggestion};
 
-use crate::layers::{DEEPEST, Document};
+use crate::layers::Document;
+use crate::limits::{DEEPEST, MOST_BYTES_ADDED, MOST_MISTAKES, too_deep};
 use crate::repair::Damage;
 use crate::tree::{Node, Place, Table, Value};
-
-/// Parameters that use parameters could otherwise double a scenario with every line.
-const MOST_BYTES_ADDED: usize = 64 << 20;
 
 struct Substitution {
     params: Table,
@@ -28,17 +27,17 @@ pub fn substitute(document: &mut Document, damage: &mut Damage) {
         ));
     }
     let stated = stated.as_ref().and_then(Node::table).cloned().unwrap_or_default();
-    let used: Vec<&str> = (document.sources.iter())
+    let used: IndexSet<&str> = (document.sources.iter())
         .flat_map(|source| source.text.split("${").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0.trim())))
-        .collect::<indexmap::IndexSet<_>>()
-        .into_iter()
         .collect();
-    let unknown: Vec<&str> = used.iter().copied().filter(|name| !stated.contains_key(*name)).collect();
+    let unknown: Vec<&str> =
+        used.iter().copied().filter(|name| !stated.contains_key(*name)).take(MOST_MISTAKES).collect();
     for (name, mut node) in stated {
         let mut key = Key::of("params", &name);
         // A misspelled parameter would otherwise change nothing, without a word. If its use is what is
         // misspelled, that is reported instead.
-        if !used.contains(&name.as_str()) && nearest(&name, unknown.iter().copied()).is_none() {
+        let is_stray = !used.contains(name.as_str()) && substitution.mistakes.len() < MOST_MISTAKES;
+        if is_stray && nearest(&name, unknown.iter().copied()).is_none() {
             let near = nearest(&name, used.iter().copied()).map(|near| format!("did you mean `{near}`?"));
             let help = near.unwrap_or(format!("use it as \"${{{name}}}\", or remove it"));
             substitution.mistakes.push((
@@ -86,7 +85,8 @@ impl Substitution {
         for piece in pieces {
             let (name, after) = piece.split_once('}').ok_or("`${` is not closed\nwrite a parameter as \"${name}\"")?;
             let Some(value) = self.params.get(name.trim()) else {
-                let help = suggestion(name, self.params.keys().map(String::as_str));
+                let is_shown = self.mistakes.len() < MOST_MISTAKES;
+                let help = is_shown.then(|| suggestion(name, self.params.keys().map(String::as_str))).flatten();
                 return Err(format!(
                     "there is no parameter `{name}`\n{}",
                     help.unwrap_or("add it to [params], above any that use it".into())
@@ -95,9 +95,7 @@ impl Substitution {
             self.budget =
                 self.budget.checked_sub(value.weight()).ok_or("parameters can add at most 64 MiB to a scenario")?;
             if text.len() == "${}".len() + name.len() {
-                return Some(value.clone())
-                    .filter(|value| depth + value.depth() <= DEEPEST)
-                    .ok_or("this is nested too deeply".into());
+                return Some(value.clone()).filter(|value| depth + value.depth() <= DEEPEST).ok_or(too_deep());
             }
             expanded += &value
                 .as_text()

@@ -7,7 +7,8 @@ use models::language::{nearest, suggestion};
 use models::{Key, Problem};
 use serde::de::DeserializeOwned;
 
-use crate::layers::{Document, MOST_MISTAKES};
+use crate::layers::Document;
+use crate::limits::MOST_MISTAKES;
 use crate::reader::{Kind, Mistake};
 use crate::tree::{Node, Place, Value};
 use crate::{Diagnostic, Diagnostics, schema};

@@ -24,8 +24,8 @@ pub use units::{
 
 /// The one of `candidates` that `word` is most likely a slip for, if any is close.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let plain = |text: &str| text.to_lowercase().replace('-', "_");
-    let word = plain(&word.chars().take(200).collect::<String>());
+    let plain = |text: &str| text[..text.floor_char_boundary(200)].to_lowercase().replace('-', "_");
+    let word = plain(word);
     let scored = candidates.into_iter().map(|candidate| {
         let other = plain(candidate);
         let distance = strsim::damerau_levenshtein(&word, &other);
