@@ -41,7 +41,10 @@ impl Failure {
             Failure::Mistakes(mistakes) => {
                 format!("{}\n\n{} mistakes.", mistakes.render(has_color(&io::stderr())), mistakes.0.len())
             }
-            Failure::Other(text) => format!("error: {text}"),
+            Failure::Other(text) => {
+                // It may quote a file's name or its contents.
+                format!("error: {}", text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}"))
+            }
         };
         // There is nowhere left to report a failure to report.
         writeln!(io::stderr(), "{text}").ok();

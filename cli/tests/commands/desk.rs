@@ -29,6 +29,11 @@ pub const SCENARIO: &str = r#"
     "traffic.users.latency.p50" = "< 1s"
 "#;
 
+/// The program under test.
+pub fn program() -> PathBuf {
+    std::env::var_os("CIRROSIM_PROGRAM").unwrap_or(env!("CARGO_BIN_EXE_cirrosim").into()).into()
+}
+
 /// A folder to work in, which holds `s.toml`.
 pub struct Desk(TempDir);
 
@@ -53,8 +58,18 @@ impl Desk {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), contents).unwrap();
+    }
+
+    /// Leaves the folder for someone to look at.
+    pub fn keep(self) -> PathBuf {
+        self.0.keep()
+    }
+
     pub fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_cirrosim"));
+        let mut command = Command::new(program());
         command.args(shlex::split(line).unwrap()).current_dir(self.0.path());
         command
     }

@@ -2,6 +2,8 @@
 
 mod desk;
 mod explanations;
+#[cfg(unix)]
+mod robustness;
 mod studies;
 
 use std::fs;
@@ -68,6 +70,9 @@ fn the_command_in_the_results_gives_them_again() {
     let results: Value = serde_json::from_str(&printed).unwrap();
     let again = results["command"].as_str().unwrap().strip_prefix("cirrosim ").unwrap();
     assert_eq!(desk.expect(0, &format!("{again} --json")).output, printed);
+
+    desk.write("--out=x.toml", SCENARIO);
+    assert!(desk.expect(0, "run --json -- --out=x.toml").output.contains("cirrosim run ./--out=x.toml"));
 }
 
 #[test]
@@ -123,16 +128,25 @@ fn a_run_that_cannot_write_everything_changes_nothing() {
 }
 
 #[test]
-fn what_users_write_stays_text() {
+fn a_closed_pipe_is_no_failure_and_the_files_are_whole() {
     let desk = Desk::new();
-    fs::write(desk.path("s.toml"), SCENARIO.replace("traffic.users", "traffic.-A1")).unwrap();
-    let printed = desk.expect(0, r#"run s.toml --out o --set 'title="<script>x</script> & \u001b[2J"'"#).output;
-    assert!(printed.starts_with("<script>x</script> &  [2J\n"), "{printed}");
-    assert!(!desk.read("o/report.html").contains("<script>x"));
-    assert!(
-        desk.read("o/tables/traffic.csv").contains("\n'-A1,") && desk.read("o/plots/requests.csv").contains(",'-A1")
-    );
-    assert!(desk.expect(2, "run s.toml --set 'cloud.<b>/={}'").errors.contains("cannot be a name"));
+    desk.expect(0, "run s.toml --out whole");
+    for (line, status) in
+        [("run s.toml --json --out o", 0), ("run s.toml --out o", 0), ("schema", 0), ("run t.toml", 2)]
+    {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let ended = desk.command(line).stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap();
+        assert!(ended.code() == Some(status) && desk.files("o") == desk.files("whole"), "{line}");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn output_that_finds_the_disk_full_is_a_failure() {
+    let desk = Desk::new();
+    let done = desk.command("schema").stdout(fs::File::create("/dev/full").unwrap()).output().unwrap();
+    assert!(done.status.code() == Some(2) && String::from_utf8_lossy(&done.stderr).contains("cannot be written"));
 }
 
 #[test]
@@ -154,6 +168,17 @@ fn the_summary_of_a_large_scenario_fits_one_screen() {
     let printed = desk.expect(1, "run s.toml").output;
     assert!(printed.lines().count() <= 36 && printed.lines().all(|line| line.chars().count() <= 100), "{printed}");
     assert!(printed.contains("It cost") && printed.contains("run out"), "{printed}");
+}
+
+#[test]
+fn a_crowded_summary_keeps_the_cost_and_the_warnings() {
+    let desk = Desk::new();
+    desk.expect(0, "new pubsub");
+    let printed = desk.expect(0, "run pubsub.toml --set duration=3min").output;
+    assert!(
+        ["more in the report", "It cost", "dead letter", "ran out"].iter().all(|it| printed.contains(it)),
+        "{printed}"
+    );
 }
 
 #[test]

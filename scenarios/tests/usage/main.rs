@@ -2,7 +2,6 @@
 
 mod layers;
 mod loads;
-mod mangled;
 mod mistakes;
 mod series;
 mod shipped;
