@@ -129,6 +129,8 @@ impl Changes {
     /// The words after `cirrosim` that give the same results again.
     fn words(&self, subcommand: &str, files: &[PathBuf], seed: u64) -> Vec<String> {
         let files = files.iter().map(|file| file.to_string_lossy().into_owned());
+        // A name must not pass for an option.
+        let files = files.map(|file| if file.starts_with('-') { format!("./{file}") } else { file });
         let set = self.set.iter().map(|setting| ("--set", setting.clone()));
         let replications = self.replications.iter().map(|amount| ("--replications", amount.clone()));
         let options = set.chain(replications).chain([("--seed", seed.to_string())]);

@@ -37,6 +37,7 @@ pub mod traffic;
 pub mod transfers;
 pub mod workflows;
 pub mod warehouse;
+mod watchdog;
 mod world;
 
 pub use journal::{Log, Pick, Watch};

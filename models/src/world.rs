@@ -1,7 +1,7 @@
 //! The state of a run, and the loop that advances it.
 
 use jiff::civil::DateTime;
-use results::{Notation, Results, RowSink, Unit};
+use results::{Notation, Results, RowSink};
 use sim_core::{Due, Duration, Kernel, Seed, Sharing, Time};
 
 use crate::billing::Ledger;
@@ -11,10 +11,9 @@ use crate::language::Span;
 use crate::model::{Model, Signal, with_models};
 use crate::monitor::{Cause, MetricInfo, Monitor, Recorder, Report};
 use crate::setup::Setup;
+use crate::watchdog::Watchdog;
 use crate::{Key, Problem, Scenario, jobs, services};
 
-/// Past this, time is taken to be stuck.
-const MOST_EVENTS_AT_ONE_INSTANT: u64 = 30_000_000;
 const MOST_TABLES: usize = 20_000;
 
 /// Who is to be told when a piece of work on a shared resource is done.
@@ -159,8 +158,7 @@ pub(crate) struct Run {
     pub max_in_flight: u32,
     pub sink: Option<Box<dyn RowSink>>,
     pub events: u64,
-    /// The latest instant at which the loop looked up, and the number of events before it.
-    last_look: (Time, u64),
+    watchdog: Watchdog,
     started: bool,
     over: bool,
     fault: Option<Problem>,
@@ -224,6 +222,7 @@ impl World {
         }
         world.monitor.plots.sort_by_key(|plot| !plot.leads);
         world.recorder = Some(Recorder::new(&world.monitor, &mut world.kernel.stats, &world.run, setup));
+        world.run.watchdog = Watchdog::new(&world.monitor, &mut world.kernel.stats, world.run.end.is_some());
         world.run.currency = setup.currency.as_ref().map(|(currency, _)| *currency).unwrap_or_default().to_string();
         if setup.problems.is_empty() { Ok(world) } else { Err(std::mem::take(&mut setup.problems)) }
     }
@@ -267,7 +266,10 @@ impl World {
                 self.reach(pause, end);
             }
         }
-        self.check_progress();
+        let now = self.now();
+        if let Err(problem) = self.run.watchdog.look(&mut self.kernel.stats, now, self.run.events) {
+            self.run.fail(problem);
+        }
         !self.run.over
     }
 
@@ -331,19 +333,5 @@ impl World {
     fn publish(&mut self, reads_costs: bool) {
         MODELS.iter().for_each(|model| (model.publish)(self));
         self.ledger.publish(self.kernel.now(), &mut self.kernel.stats, reads_costs);
-    }
-
-    fn check_progress(&mut self) {
-        let (instant, events_before) = self.run.last_look;
-        if self.now() > instant {
-            self.run.last_look = (self.now(), self.run.events);
-        } else if self.run.events - events_before > MOST_EVENTS_AT_ONE_INSTANT {
-            let at = Notation::PLAIN.value(Unit::Seconds, instant.as_secs_f64());
-            let text = format!(
-                "time is stuck at {at}, after {MOST_EVENTS_AT_ONE_INSTANT} events at that instant\n\
-                 something repeats without taking time, such as users who do not `think` and are refused at once"
-            );
-            self.run.fail(Problem::new(&Key::default(), text));
-        }
     }
 }
