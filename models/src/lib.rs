@@ -35,9 +35,9 @@ pub mod streaming;
 mod testing;
 pub mod traffic;
 pub mod transfers;
-pub mod workflows;
 pub mod warehouse;
 mod watchdog;
+pub mod workflows;
 mod world;
 
 pub use journal::{Log, Pick, Watch};

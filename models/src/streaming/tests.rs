@@ -278,3 +278,46 @@ proptest! {
         prop_assert!(windows.kept == 0 && !windows.owes_results());
     }
 }
+
+proptest! {
+    #![proptest_config(seeded(24))]
+
+    #[test]
+    fn every_event_is_counted_once_whatever_befalls_workers_and_sinks(
+        seed in 0..1000u32, is_kafka: bool, is_delayed: bool, bundle in 1..20u32,
+        effect in prop::sample::select(vec!["down", "cut-off"]),
+        window in prop::sample::select(vec!["size = '7s'", "size = '5s', early = '2s'", "gap = '3s', lateness = '4s'"]),
+    ) {
+        let (kafka, home) = match is_kafka {
+            true => ("kafka.k.on = 'brokers'\nvms.brokers = { at = 'c', cores = 1, memory = '1GiB' }", "on = 'k', partitions = 3"),
+            false => ("", "at = 'c'"),
+        };
+        let delay = if is_delayed { "event_delay = { dist = 'exponential', mean = '8s' }" } else { "" };
+        let results = crate::testing::run(&format!(
+            "seed = {seed}
+            duration = '10min'
+            cloud.c = {{}}
+            {kafka}
+            vms.workers = {{ at = 'c', count = 2, cores = 1, memory = '1GiB', boot = '5s' }}
+            topic.t = {{ {home}, size = '1kB', ingest = [{{ rate = '3/s', until = '100s' }}, {{ rate = '2/s', until = '90s' }}] }}
+            subscription.feed.topic = 't'
+            api.sink = {{ at = 'c', latency = '50ms' }}
+            fault.workers = {{ target = 'workers', each = 'vm', effect = '{effect}', mtbf = '30s', mttr = '5s', until = '5min' }}
+            fault.sink = {{ target = 'sink', effect = 'errors', error_rate = '20%', from = '0s' }}
+            [stream.s]
+            subscription = 'feed'
+            on = 'workers'
+            bundle = {bundle}
+            autoscale.max = 4
+            {delay}
+            stages.parse = {{ cpu = '200ms', to = 'sink' }}
+            stages.sum = {{ cpu = '100ms', keys.count = 5, window = {{ {window} }} }}
+            stages.total.window.size = '1min'"
+        ));
+        let of = |name: &str| metric(&results, &format!("{S}.{name}"));
+        prop_assert_eq!(of("events"), metric(&results, "topic.t.published"));
+        prop_assert_eq!(of("events"), of("stages.sum.records_in_results") + of("stages.sum.dropped"));
+        prop_assert_eq!(of("stages.sum.results"), of("stages.total.records_in_results") + of("stages.total.dropped"));
+        prop_assert!(metric(&results, "api.sink.completed") >= of("events") && (is_delayed || of("late") == 0.0));
+    }
+}
