@@ -14,6 +14,7 @@ use sim_core::{Id, Time, Timer};
 use super::autoscalers::Need;
 use super::pods::Phase;
 use super::room::{Resource, Room};
+use super::scheduler::Tenant;
 use super::{ClusterState, NodeId, PodId};
 use crate::compute::{self, PoolId, VmId};
 use crate::monitor::Cause;
@@ -48,7 +49,9 @@ pub(super) struct Node {
     pub since: Time,
     pub health: Health,
     pub pods: Vec<PodId>,
-    /// How many of those have a claim and are not daemons.
+    /// Those of them that have a claim, in order. It is emptied when they change, and filled when it is needed.
+    pub tenants: Vec<Tenant>,
+    /// How many of those are not daemons.
     pub movable: u32,
     /// How many have been preempted and have not gone yet.
     pub victims: u32,
@@ -136,6 +139,7 @@ impl ClusterState {
             since: world.compute.vms[vm].since,
             health: Health::Serving,
             pods: Vec::new(),
+            tenants: Vec::new(),
             movable: 0,
             victims: 0,
             idle_memory: 0,

@@ -266,6 +266,7 @@ impl ClusterState {
         }
         workload.probes.shares[self.nodes[node].pool].held +=
             pod.ask.requests.worth() * (now - pod.bound).as_secs_f64();
+        self.nodes[node].tenants.clear();
         let is_movable = pod.ask.node.is_none();
         self.nodes[node].movable = self.nodes[node].movable.wrapping_add_signed(sign * i32::from(is_movable));
         self.review(world, node);

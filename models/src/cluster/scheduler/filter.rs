@@ -70,14 +70,29 @@ impl Layout {
         self.class_obstacle(ask, outlook, slot.class as usize).or_else(|| self.node_obstacle(ask, outlook, node))
     }
 
+    /// Whether a node would have a pod, other pods apart.
+    #[inline]
+    pub(super) fn would_have(&self, ask: &Ask, node: NodeId) -> bool {
+        let slot = &self.slots[node.index()];
+        slot.is_open
+            && ask.node.is_none_or(|own| own == node)
+            && self.fixed_obstacle(ask, slot.class as usize).is_none()
+    }
+
     /// What keeps a pod off all the nodes of a class.
     pub(super) fn class_obstacle(&self, ask: &Ask, outlook: Outlook, class: usize) -> Option<Obstacle> {
+        let here = |workload| self.census[workload].by_zone[self.classes[class].zone];
+        self.fixed_obstacle(ask, class).or_else(|| self.neighbors(ask, outlook, PodTopology::Zones, here))
+    }
+
+    #[inline]
+    fn fixed_obstacle(&self, ask: &Ask, class: usize) -> Option<Obstacle> {
         let (welcome, zone) = (self.rules[ask.workload].welcomes[class], self.classes[class].zone);
         match () {
             _ if welcome.is_tainted => Some(Obstacle::Taint),
             _ if welcome.is_unselected => Some(Obstacle::Selector),
             _ if ask.zone.is_some_and(|own| own as usize != zone) => Some(Obstacle::Volume),
-            _ => self.neighbors(ask, outlook, PodTopology::Zones, |workload| self.census[workload].by_zone[zone]),
+            _ => None,
         }
     }
 

@@ -175,15 +175,22 @@ impl Layout {
         self.class_of(node).allocatable - self.free(node)
     }
 
-    /// Whether a node has pods of a lower priority, and would have room for a pod without them.
+    /// What a node would have free without the pods of a lower priority than a pod's, if it has any.
+    #[inline]
+    pub(super) fn room_without_lower(&self, ask: &Ask, node: NodeId) -> Option<Room> {
+        let slot = self.slots.get(node.index())?;
+        let lower = slot.tiers.iter().take_while(|(priority, _)| *priority < ask.priority);
+        lower.map(|(_, room)| *room).reduce(|a, b| a + b).map(|room| slot.free + room)
+    }
+
     #[inline]
     pub(super) fn could_make_room(&self, ask: &Ask, node: NodeId) -> bool {
-        let Some(slot) = self.slots.get(node.index()) else { return false };
-        let lower = slot.tiers.iter().take_while(|(priority, _)| *priority < ask.priority);
-        lower
-            .map(|(_, room)| *room)
-            .reduce(|a, b| a + b)
-            .is_some_and(|room| (slot.free + room).lacks(&ask.requests).is_none())
+        self.room_without_lower(ask, node).is_some_and(|room| room.lacks(&ask.requests).is_none())
+    }
+
+    #[inline]
+    pub(super) fn has_room(&self, ask: &Ask, node: NodeId) -> bool {
+        self.slots.get(node.index()).is_some_and(|slot| slot.free.lacks(&ask.requests).is_none())
     }
 
     /// Adds an empty node, under the lowest id that is free.

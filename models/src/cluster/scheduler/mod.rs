@@ -13,6 +13,7 @@ use std::collections::binary_heap::PeekMut;
 use std::collections::{BTreeMap, BinaryHeap};
 
 pub(super) use layout::{Ask, Claim, Class, Effect, Layout, MOST_GPUS, Rules, Term, Welcome};
+pub(super) use preemption::Tenant;
 pub(super) use score::Scorer;
 
 use super::{ClusterState, NodeId, PodId};
@@ -96,7 +97,7 @@ impl ClusterState {
         freed.sort_unstable();
         freed.dedup();
         if std::mem::take(&mut self.pending.has_changed) && (self.pending.watchful > 0 || !freed.is_empty()) {
-            let stuck = self.pending.lines.iter().filter(|(_, line)| line.fits_nowhere);
+            let stuck = self.pending.lines.iter().filter(|(ask, line)| line.fits_nowhere && self.may_hope(ask, &freed));
             let stuck: Vec<Ask> = stuck.map(|(ask, _)| *ask).collect();
             asks.extend(stuck.into_iter().filter(|ask| self.has_hope(ask, &freed)));
         }
@@ -134,9 +135,16 @@ impl ClusterState {
         is_placed
     }
 
+    /// A quick test that [`has_hope`](Self::has_hope) implies. Thousands of lines may take it whenever a pod ends.
+    #[inline]
+    fn may_hope(&self, ask: &Ask, freed: &[NodeId]) -> bool {
+        freed.iter().any(|node| self.layout.has_room(ask, *node) || self.layout.could_make_room(ask, *node))
+            || (self.pending.watchful > 0 && self.layout.rules[ask.workload].look_at_others())
+    }
+
     fn has_hope(&mut self, ask: &Ask, freed: &[NodeId]) -> bool {
         let preempts = self.may_preempt(ask);
         self.layout.rules[ask.workload].look_at_others()
-            || freed.iter().any(|node| self.layout.fits(ask, *node) || (preempts && self.victims(ask, *node).is_some()))
+            || freed.iter().any(|node| self.layout.fits(ask, *node) || (preempts && self.can_preempt_on(ask, *node)))
     }
 }
