@@ -53,7 +53,7 @@ impl Destination {
         let report = report.map(|path| format!("\nReport: {}\n", path.display()));
         print(
             &(reports::document_summary(document, columns(), has_color(&std::io::stdout()))
-                + &report.unwrap_or_default()),
+                + report.unwrap_or_default().as_str()),
         )
     }
 }

@@ -152,7 +152,7 @@ impl Store {
         let record = line(&id.key("figures"), &(&key, outcome));
         let mut log = locked(&self.log);
         let layout = log.layouts.insert(key.clone()).then(|| line(&key, &*outcome.layout));
-        self.append(&mut log, &(layout.unwrap_or_default() + &record))
+        self.append(&mut log, &(layout.unwrap_or_default() + record.as_str()))
     }
 
     pub fn save_results(&self, id: RunId, results: &Results) -> Result<(), Error> {

@@ -8,6 +8,7 @@ use sim_core::Time;
 use crate::Scenario;
 use crate::inputs::Inputs;
 use crate::language::{Currency, Named, Names, OrList, Span, suggestion};
+use crate::policies::Library;
 
 /// The path of a setting, such as `service.web.steps.0.cpu`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -80,6 +81,7 @@ impl Problem {
 pub(crate) struct Setup<'a> {
     pub scenario: &'a Scenario,
     pub inputs: &'a dyn Inputs,
+    pub library: &'a dyn Library,
     pub problems: Vec<Problem>,
     /// The currency, and the first setting that used it.
     pub currency: Option<(Currency, Key)>,
@@ -193,6 +195,8 @@ impl Setup<'_> {
             .collect();
         let text = match found[..] {
             [only] => return Some(only),
+            // Looking for a likely name is slow, and only the first mistakes are shown.
+            [] if self.problems.len() >= 200 => format!("there is nothing called `{name}`"),
             [] => {
                 let wanted = results::list_of(kinds.iter().map(|(kind, _)| kind), "or");
                 let names: Vec<&str> = kinds.iter().flat_map(|(_, directory)| directory.names()).collect();

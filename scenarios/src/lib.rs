@@ -21,6 +21,7 @@
 //! # Ok::<(), scenarios::Diagnostics>(())
 //! ```
 
+mod builder;
 mod checksums;
 mod diagnostics;
 pub mod examples;
@@ -30,19 +31,23 @@ mod layers;
 mod limits;
 mod loaded;
 mod params;
+mod policies;
 mod reader;
 pub mod reference;
 mod repair;
 mod schema;
+mod stepping;
 mod tree;
 
 use std::path::Path;
 
+pub use builder::Builder;
 pub use diagnostics::{Diagnostic, Diagnostics};
 pub use files::open as open_text;
 use layers::Document;
 pub use loaded::Loaded;
 pub use schema::schema;
+pub use stepping::Run;
 
 /// Reads a scenario file and what it extends. Each override is `path=value`, as for `--set`.
 ///

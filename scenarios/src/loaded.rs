@@ -1,5 +1,6 @@
 //! A scenario that has been read: checking it, running it, and making variants of it.
 
+use std::borrow::Cow;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -15,9 +16,10 @@ use serde::Deserialize;
 use crate::checksums::Checksums;
 use crate::files::{self, Files};
 use crate::layers::{Document, split_path};
+use crate::policies::{Policies, Registry};
 use crate::repair::{self, Damage};
 use crate::tree::{Node, is_defining};
-use crate::{Diagnostics, params};
+use crate::{Diagnostics, Run, params};
 
 /// The keys that say which runs to make, and change nothing in a run on a given seed.
 const QUESTIONS: [&str; 5] = ["seed", "replications", "sweep", "plan", "capacity"];
@@ -34,14 +36,21 @@ struct Shared {
     /// With its parameters still to be put in.
     written: Document,
     document: Document,
-    checksums: Arc<Checksums>,
+    lineage: Arc<Lineage>,
     /// Present if the warm-up is to be detected.
     warmup: Option<OnceLock<Result<WarmUp, Diagnostics>>>,
     fingerprint: OnceLock<Result<u64, Diagnostics>>,
 }
 
+/// What is the same in every variant.
+#[derive(Default)]
+pub(crate) struct Lineage {
+    pub checksums: Checksums,
+    pub registry: Registry,
+}
+
 impl Loaded {
-    pub(crate) fn new(mut written: Document, checksums: Arc<Checksums>) -> Result<Loaded, Diagnostics> {
+    pub(crate) fn new(mut written: Document, lineage: Arc<Lineage>) -> Result<Loaded, Diagnostics> {
         let (mut document, mut damage) = (written.copy(), Damage::default());
         // A sweep may be long, and its variants have no use for it.
         written.root.take("sweep");
@@ -58,11 +67,13 @@ impl Loaded {
             Some(mut scenario) if damage.is_empty() => {
                 let name = Path::new(&document.sources[0].name).file_stem().unwrap_or_default();
                 scenario.title.get_or_insert_with(|| name.to_string_lossy().into_owned());
-                let shared = Shared { written, document, checksums, warmup, fingerprint: OnceLock::new() };
+                let shared = Shared { written, document, lineage, warmup, fingerprint: OnceLock::new() };
                 Ok(Loaded { shared: Arc::new(shared), scenario })
             }
             _ => {
-                let built = scenario.map(|scenario| World::build(&scenario, &Files::thorough(&document)));
+                let policies = Policies { document: &document, registry: &lineage.registry };
+                let built =
+                    scenario.map(|scenario| World::build_with(&scenario, &Files::thorough(&document), &policies));
                 Err(damage.explain(&document, built.and_then(Result::err).unwrap_or_default()))
             }
         }
@@ -77,9 +88,9 @@ impl Loaded {
     ///
     /// `origin` is the setting that asks for them. Messages name it, and paths are relative to the file that wrote it.
     pub fn variant(&self, origin: &Key, overrides: &[impl AsRef<str>]) -> Result<Loaded, Diagnostics> {
-        let Shared { written, document, checksums, .. } = &*self.shared;
+        let Shared { written, document, lineage, .. } = &*self.shared;
         let changed = written.copy().changed(&format!("[{origin}]"), document.folder_of(origin), overrides)?;
-        Loaded::new(changed, checksums.clone())
+        Loaded::new(changed, lineage.clone())
     }
 
     /// The heading of its report.
@@ -128,12 +139,24 @@ impl Loaded {
     /// Traces are read as the run goes. If one proves to be out of order, the run starts again with that trace
     /// sorted, and `drive` is called again.
     pub fn run_with(&self, drive: impl FnMut(&mut World)) -> Result<Results, Diagnostics> {
-        let Some(detected) = &self.shared.warmup else { return self.simulate(&self.scenario, drive) };
-        let warmup = detected.get_or_init(|| self.detect_warmup()).clone()?;
-        let scenario = Scenario { warmup: Some(Span(warmup.length())), ..self.scenario.clone() };
+        let (scenario, warmup) = self.with_warmup()?;
         let mut results = self.simulate(&scenario, drive)?;
-        warmup.describe(&mut results);
+        warmup.into_iter().for_each(|warmup| warmup.describe(&mut results));
         Ok(results)
+    }
+
+    /// A run at time zero, to be advanced step by step. Each trace is read to its end first.
+    pub fn start(&self) -> Result<Run, Diagnostics> {
+        let (scenario, warmup) = self.with_warmup()?;
+        let world = self.build(&scenario, &Files::thorough(&self.shared.document))?;
+        Ok(Run { world, loaded: self.clone(), warmup })
+    }
+
+    /// The settings with the warm-up that is detected, if one is to be.
+    fn with_warmup(&self) -> Result<(Cow<'_, Scenario>, Option<WarmUp>), Diagnostics> {
+        let Some(detected) = &self.shared.warmup else { return Ok((Cow::Borrowed(&self.scenario), None)) };
+        let warmup = detected.get_or_init(|| self.detect_warmup()).clone()?;
+        Ok((Cow::Owned(Scenario { warmup: Some(Span(warmup.length())), ..self.scenario.clone() }), Some(warmup)))
     }
 
     /// The value that the scenario states at a path, if it states one. That of a parameter is as it was written.
@@ -164,7 +187,7 @@ impl Loaded {
                 _ => _ = settings.insert(path, node.as_toml()),
             }
         }
-        let Shared { document, checksums, warmup, .. } = &*self.shared;
+        let Shared { document, lineage, warmup, .. } = &*self.shared;
         let mut settings = IndexMap::new();
         let stated = document.root.table().into_iter().flatten();
         stated
@@ -172,7 +195,7 @@ impl Loaded {
             .for_each(|(key, node)| add(&mut settings, key.clone(), node));
         settings.extend(warmup.as_ref().map(|_| ("warmup".to_owned(), "\"auto\"".to_owned())));
         for (key, path) in document.data() {
-            let checksum = checksums.of(&path).unwrap_or_else(|error| files::unreadable(&path, &error));
+            let checksum = lineage.checksums.of(&path).unwrap_or_else(|error| files::unreadable(&path, &error));
             settings
                 .entry(format!("{key} (contents)"))
                 .and_modify(|all| *all += &format!("; {checksum}"))
@@ -206,7 +229,7 @@ impl Loaded {
             .data()
             .into_iter()
             .map(|(_, path)| path)
-            .find(|path| self.shared.checksums.has_changed(path))
+            .find(|path| self.shared.lineage.checksums.has_changed(path))
     }
 
     fn detect_warmup(&self) -> Result<WarmUp, Diagnostics> {
@@ -233,6 +256,14 @@ impl Loaded {
     }
 
     fn build(&self, scenario: &Scenario, files: &Files) -> Result<World, Diagnostics> {
-        World::build(scenario, files).map_err(|problems| self.explain(problems))
+        let policies = Policies { document: &self.shared.document, registry: &self.shared.lineage.registry };
+        loop {
+            let known_unsorted = files.unsorted();
+            match World::build_with(scenario, files, &policies) {
+                // Some models read the first rows of a trace while they build.
+                Err(_) if files.unsorted() > known_unsorted => {}
+                outcome => return outcome.map_err(|problems| self.explain(problems)),
+            }
+        }
     }
 }

@@ -82,7 +82,10 @@ impl<'a> Page<'a> {
             let is_required = required.as_array().is_some_and(|required| required.iter().any(|key| key == *name));
             let mut meaning =
                 format!("{}{}", if is_required { "**Required.** " } else { "" }, words(&key["description"]));
-            for choice in self.resolve(key)["oneOf"].as_array().into_iter().flatten() {
+            // A policy is a choice or a name of the user's.
+            let forms = &self.resolve(key)["anyOf"];
+            let value = if self.resolve(&forms[1])["title"] == "own policy" { &forms[0] } else { key };
+            for choice in self.resolve(value)["oneOf"].as_array().into_iter().flatten() {
                 _ = write!(meaning, "<br>`{}`: {}", choice["const"], words(&choice["description"]));
             }
             _ = writeln!(text, "| `{name}` | {} | {meaning} |", self.type_of(key));

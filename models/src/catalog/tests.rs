@@ -41,7 +41,13 @@ fn every_built_in_list_passes_the_checks_of_a_users() {
     for provider in Provider::ALL {
         let (scenario, facts) = (toml::from_str("").unwrap(), provider.facts());
         let inputs = &crate::testing::NoFiles;
-        let setup = &mut crate::setup::Setup { scenario: &scenario, inputs, problems: Vec::new(), currency: None };
+        let setup = &mut crate::setup::Setup {
+            scenario: &scenario,
+            inputs,
+            library: &(),
+            problems: Vec::new(),
+            currency: None,
+        };
         for sheet in &facts.sheets {
             let places = sheet.regions.iter().flatten();
             assert!(places.clone().all(|it| facts.continents.contains_key(it) || provider.continent_of(it).is_some()));

@@ -7,7 +7,7 @@ use results::{Tone, count_of};
 use sim_core::stats::{GaugeId, Stats};
 use sim_core::{Duration, GroupId, GroupSpec, Id, Time};
 
-use super::consolidation::Consolidator;
+use super::consolidation::{Consolidator, Migrator};
 use super::energy::{HostMeter, PowerModel, Supply};
 use super::hypervisor::Overheads;
 use super::migration::Mover;
@@ -18,13 +18,15 @@ use super::{
     migration,
 };
 use crate::billing::LineId;
+use crate::policies::Context;
 use crate::world::World;
 
 /// What a datacenter has that a cloud does not.
 pub(super) struct Hardware {
     pub groups: Vec<HostGroupId>,
     pub zones: Vec<Zone>,
-    pub placement: Placement,
+    /// `None` for a user's policy.
+    pub placement: Option<Placement>,
     pub idle_hosts: IdleHosts,
     pub overcommit: Overcommit,
     pub overheads: Overheads,
@@ -70,6 +72,8 @@ pub(super) struct Zone {
     pub rack_size: u32,
     pub vacancies: Vacancies,
     pub placer: Box<dyn Placer>,
+    /// If consolidation is by a user's policy.
+    pub migrator: Option<(Box<dyn Migrator>, Context)>,
     /// The hosts that have VMs, where there is consolidation.
     pub occupied: BTreeSet<HostId>,
 }
@@ -106,7 +110,9 @@ pub(super) struct Host {
     pub bars: u32,
     pub outages: u32,
     pub taken: Claim,
-    gpus: Gpus,
+    pub gpus: Gpus,
+    /// Counts the changes to its room and to its VMs' loads.
+    pub revision: u64,
     /// Those that are on it, and those that are moving to it.
     pub vms: Vec<VmId>,
     /// The sum of their [`expected`](super::Vm::expected).
@@ -188,6 +194,7 @@ pub(super) fn restock<T>(world: &mut World, id: HostId, change: impl FnOnce(&mut
     let vacancies = &mut zones[host.zone as usize].vacancies;
     let before = host.inventory(stock, vacancies.room(host.position), smallest);
     let result = change(host, stock);
+    host.revision += 1;
     let room = host.room(stock);
     vacancies.set(host.position, host.group, room);
     let now = world.kernel.now();
@@ -220,6 +227,7 @@ pub(super) fn install(world: &mut World, site: SiteId) {
                     outages: 0,
                     taken: Claim::default(),
                     gpus: Gpus::new(stock.gpus),
+                    revision: 0,
                     vms: Vec::new(),
                     expected: 0,
                     cpu: None,
@@ -239,7 +247,7 @@ pub(super) fn install(world: &mut World, site: SiteId) {
             }
         }
         zone.hosts = first..hosts.len();
-        zone.vacancies = Vacancies::new(&rooms, *placement);
+        zone.vacancies = Vacancies::new(&rooms, placement.is_some_and(Placement::compares));
     }
     for id in world.compute.hosts.ids().skip(first_of_site) {
         note_power(world, id, State::Absent);

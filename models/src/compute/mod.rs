@@ -2,7 +2,7 @@
 
 mod build;
 mod choices;
-mod consolidation;
+pub(crate) mod consolidation;
 mod cpu;
 mod credits;
 mod energy;
@@ -14,7 +14,7 @@ mod load;
 mod migration;
 mod news;
 pub(crate) mod outage;
-mod placement;
+pub(crate) mod placement;
 mod pools;
 mod report;
 mod settings;
@@ -64,7 +64,7 @@ id! {
 }
 id! {
     /// A VM that has stopped, and that nothing holds, leaves its id to a later one of its pool.
-    pub(crate) VmId
+    pub VmId
 }
 id! {
     pub(crate) PlanId

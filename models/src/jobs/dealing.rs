@@ -9,6 +9,7 @@ use super::seats::Size;
 use super::{Batch, Event, Gpus, Job, JobId, SetId, Stage, queues, running, table};
 use crate::compute::{self, VmId};
 use crate::inputs::JobRow;
+use crate::language::{Span, suggestion};
 use crate::monitor::Cause;
 use crate::world::World;
 
@@ -16,6 +17,9 @@ use crate::world::World;
 pub(super) struct Dealer {
     pub policy: Policy,
     pub every: Option<Duration>,
+    pub reads_forecasts: bool,
+    /// A user's policy may ask how many jobs each VM has.
+    pub is_own: bool,
     /// Whether it need not wait to see what else ends or comes at this instant.
     pub is_prompt: bool,
     /// Jobs that wait for their batch to be complete.
@@ -26,7 +30,7 @@ pub(super) struct Dealer {
 
 #[inline]
 pub(super) fn submit(world: &mut World, id: SetId, row: &JobRow) {
-    let World { jobs: Batch { sets, jobs, pools, .. }, kernel, run, .. } = world;
+    let World { jobs: Batch { sets, jobs, pools, .. }, kernel, run, compute, .. } = world;
     let (set, now, size) = (&mut sets[id], kernel.now(), Size::of(row));
     kernel.stats.count(set.probes.outcomes.arrived, 1);
     if !set.sizes.iter().any(|room| size.fits_in(*room)) {
@@ -39,7 +43,7 @@ pub(super) fn submit(world: &mut World, id: SetId, row: &JobRow) {
     }
     kernel.stats.add(set.probes.in_flight, now, 1);
     let job = jobs.insert(Job::new(id, row, set.first_stage()));
-    let fleet = Fleet { now, on: &set.pools, pools };
+    let fleet = Fleet { now, on: &set.pools, pools, compute };
     match &mut set.dealer {
         Some(Dealer { policy: Policy::Single(assigner), is_prompt: true, gathered, .. })
             if gathered.is_empty() && fleet.suited(size).next().is_some() =>
@@ -56,6 +60,22 @@ pub(super) fn submit(world: &mut World, id: SetId, row: &JobRow) {
             queues::admit(world, job);
         }
     }
+}
+
+/// Submits a job that a program has made, to the set of that name.
+pub(crate) fn submit_to(world: &mut World, name: &str, row: JobRow) -> Result<(), String> {
+    let sets = &world.jobs.sets;
+    let id = sets.entries().find(|(_, set)| set.name == name).map(|(id, _)| id).ok_or_else(|| {
+        let help = suggestion(name, sets.iter().map(|set| set.name.as_str()));
+        format!("there are no jobs called `{name}`\n{}", help.unwrap_or(format!("add [jobs.{name}]")))
+    })?;
+    if row.cores == 0
+        || [row.length, row.estimate].iter().any(|work| !(0.0..=Span::LONGEST.as_nanos_f64()).contains(&work.0))
+    {
+        return Err("a job needs at least one core, and a length and an estimate from 0 to 100 years".to_owned());
+    }
+    submit(world, id, &JobRow { at: world.kernel.now(), ..row });
+    Ok(())
 }
 
 #[cold]
@@ -107,35 +127,31 @@ pub(super) fn retry(world: &mut World, set: SetId) {
     gather(world, set, held.into_iter().flatten());
 }
 
-impl Batch {
-    fn dealer(&mut self, set: SetId, now: Time) -> (&mut Dealer, Fleet<'_>) {
-        let set = &mut self.sets[set];
-        (
-            set.dealer.as_mut().expect("only a set with a dealer deals"),
-            Fleet { now, on: &set.pools, pools: &self.pools },
-        )
-    }
+fn dealer_of(world: &mut World, set: SetId) -> (&mut Dealer, Fleet<'_>) {
+    let World { jobs: Batch { sets, pools, .. }, kernel, compute, .. } = world;
+    let set = &mut sets[set];
+    let fleet = Fleet { now: kernel.now(), on: &set.pools, pools, compute };
+    (set.dealer.as_mut().expect("only a set with a dealer deals"), fleet)
 }
 
 /// Assigns what a set has gathered.
 pub(super) fn deal(world: &mut World, set: SetId) {
-    let now = world.kernel.now();
-    let gathered = std::mem::take(&mut world.jobs.dealer(set, now).0.gathered);
+    let gathered = std::mem::take(&mut dealer_of(world, set).0.gathered);
     let mut batch: Vec<(JobId, JobRow)> = gathered.into_iter().map(|job| (job, world.jobs.jobs[job].row)).collect();
     batch.sort_by_key(|(_, row)| row.at);
-    let (dealer, fleet) = world.jobs.dealer(set, now);
+    let (dealer, fleet) = dealer_of(world, set);
     let unsuited = batch.extract_if(.., |(_, row)| fleet.suited(Size::of(row)).next().is_none());
     dealer.held.extend(unsuited.map(|(job, _)| job));
     if !dealer.held.is_empty() {
         queues::tell_scalers(world, set);
     }
-    let (dealer, fleet) = world.jobs.dealer(set, now);
+    let (dealer, fleet) = dealer_of(world, set);
     let (jobs, rows): (Vec<JobId>, Vec<JobRow>) = batch.into_iter().unzip();
     if let Policy::Batch(assigner) = &mut dealer.policy {
         assigner.begin(&rows, fleet);
     }
     for (turn, row) in rows.iter().enumerate() {
-        let (dealer, fleet) = world.jobs.dealer(set, now);
+        let (dealer, fleet) = dealer_of(world, set);
         let (position, vm) = match &mut dealer.policy {
             Policy::Single(assigner) => (turn, assigner.assign(row, fleet)),
             Policy::Batch(assigner) => assigner.next(fleet).expect("every job of a batch gets a VM"),

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use crate::demand::{Bursts, Daily, Profile, Spacing};
 use crate::inputs::JobTrace;
 use crate::language::{Amount, Factor, Names, Number, OrList, OrTable, Rate, Span, Work};
+use crate::policies::Choice;
 use crate::storage::Access;
 
 /// One amount for all jobs, or a list with a value for each.
@@ -19,7 +20,7 @@ pub struct Jobs {
     pub on: Names,
     /// How a VM is chosen for each job when it is submitted. Default: if the pools are all space-shared, jobs wait in
     /// one queue for the first VM with room; otherwise `"round-robin"`.
-    pub assign: Option<OrTable<AssignPolicy, Assignment>>,
+    pub assign: Option<OrTable<Choice<AssignPolicy>, Assignment>>,
     /// The work of each of a job's cores.
     pub length: Option<PerJob<Work>>,
     /// How many cores a job needs. A job that needs more than any VM has is rejected. Default: 1.
@@ -86,12 +87,12 @@ pub struct Checkpoint {
 }
 
 /// How a VM is chosen for a job. On a space-shared VM, the job then waits for that VM alone.
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(title = "assignment")]
 pub struct Assignment {
     /// The policy. `assign = "min-min"` is short for a table with this key alone.
-    pub policy: AssignPolicy,
+    pub policy: Choice<AssignPolicy>,
     /// Gathers jobs, and assigns them at each multiple of this time. Default: they are assigned as they come, and a
     /// batch is the jobs of one instant.
     pub every: Option<Span>,
@@ -118,21 +119,21 @@ pub enum AssignPolicy {
 }
 
 /// The order in which waiting jobs start: the name of a policy, or a table.
-pub type Scheduler = OrTable<SchedulerPolicy, Scheduling>;
+pub type Scheduler = OrTable<Choice<SchedulerPolicy>, Scheduling>;
 
 impl Default for Scheduler {
     fn default() -> Self {
-        OrTable::Plain(SchedulerPolicy::default())
+        OrTable::Plain(Choice::default())
     }
 }
 
 /// The order in which the jobs that wait for a pool, or for one of its VMs, start.
-#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(title = "scheduler")]
 pub struct Scheduling {
     /// The policy. `scheduler = "fair-share"` is short for a table with this key alone.
-    pub policy: SchedulerPolicy,
+    pub policy: Choice<SchedulerPolicy>,
     /// For `"round-robin"`, which needs it: how long a job's turn lasts. At least `"1ms"`.
     pub quantum: Option<Span>,
     /// For `"priority"` and `"earliest-deadline"`: whether a job suspends less urgent ones to make room.

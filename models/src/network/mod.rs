@@ -42,7 +42,7 @@ use crate::world::World;
 
 id! {
     /// A site or a location.
-    pub(crate) PlaceId
+    pub PlaceId
 }
 
 impl From<SiteId> for PlaceId {

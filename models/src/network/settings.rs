@@ -7,6 +7,7 @@ pub use crate::catalog::Provider;
 use crate::language::{
     Amount, Bandwidth, Named, Names, Number, OrTable, Price, PricePerByte, Size, Span, TimeZone, Weight,
 };
+use crate::policies::Choice;
 
 pub(super) const MOST_PORTS: u32 = 512;
 
@@ -190,7 +191,7 @@ pub enum LinkKind {
 }
 
 /// A rule for choosing among the sites of a service, or the weight of each.
-pub type Route = OrTable<Routing, Named<Weight>>;
+pub type Route = OrTable<Choice<Routing>, Named<Weight>>;
 
 /// How a request chooses among the sites of a service. The service's balancer then chooses a replica.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]

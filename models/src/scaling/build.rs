@@ -16,6 +16,7 @@ use super::spot::Market;
 use super::{Autoscale, Burst, BurstOrder, Scaler, ScalingPolicy, SpotTerms, is_spot};
 use crate::compute::{PoolId, Vms};
 use crate::language::{OrTable, Share, Span};
+use crate::policies::{Own, Role};
 use crate::setup::Setup;
 use crate::world::World;
 use crate::{Key, billing};
@@ -46,12 +47,20 @@ pub(super) fn build(world: &mut World, setup: &mut Setup) {
             checks::autoscale(setup, &key, vms, autoscale, work);
             world.scaling.pools[home].drain = autoscale.drain.map(|drain| drain.0);
             world.compute.start_with(home, 0);
-            add_autoscaler(world, home, vms, autoscale);
+            let key = key.at("autoscale").at("policy");
+            let own = autoscale.policy.as_ref().and_then(|policy| policy.own(world, setup, &key, Role::Scaling));
+            add_autoscaler(world, home, vms, autoscale, own);
         } else if let Some(burst) = vms.burst.as_ref().filter(|_| is_periodic) {
             if burst.cpu.is_none() {
                 world.monitor.assume(&key, "It bursts to keep its CPU 70% busy.");
             }
-            add_autoscaler(world, home, vms, &Autoscale { cpu: burst.cpu.or(Some(USUAL_CPU)), ..Autoscale::default() });
+            add_autoscaler(
+                world,
+                home,
+                vms,
+                &Autoscale { cpu: burst.cpu.or(Some(USUAL_CPU)), ..Autoscale::default() },
+                None,
+            );
         }
         if vms.autoscale.is_some() || vms.burst.is_some() {
             world.compute.family(home).for_each(|pool| world.jobs.watch(pool));
@@ -59,7 +68,7 @@ pub(super) fn build(world: &mut World, setup: &mut Setup) {
     }
 }
 
-fn add_autoscaler(world: &mut World, home: PoolId, vms: &Vms, settings: &Autoscale) {
+fn add_autoscaler(world: &mut World, home: PoolId, vms: &Vms, settings: &Autoscale, own: Option<Own>) {
     let span = |stated: Option<Span>| stated.map(|span| span.0);
     let every = span(settings.every).unwrap_or(Duration::MINUTE);
     let (window, delay) = (span(settings.window).unwrap_or(every), span(settings.delay).unwrap_or_default());
@@ -71,13 +80,14 @@ fn add_autoscaler(world: &mut World, home: PoolId, vms: &Vms, settings: &Autosca
     let boot = compute.family(home).map(|pool| compute.pools[pool].boot).max().unwrap_or_default();
     let targets = Targets::of(settings);
     let policy: Option<Box<dyn Policy>> = match (settings.policy(), settings.predict) {
-        (ScalingPolicy::Steps, _) => Some(Box::new(Steps(settings.steps.clone()))),
-        (ScalingPolicy::DynamicReconfiguration, _) => Some(Box::<DynamicReconfiguration>::default()),
-        (ScalingPolicy::Target, Some(predict)) => {
+        (None, _) => own.and_then(|own| own.sizer()),
+        (Some(ScalingPolicy::Steps), _) => Some(Box::new(Steps(settings.steps.clone()))),
+        (Some(ScalingPolicy::DynamicReconfiguration), _) => Some(Box::<DynamicReconfiguration>::default()),
+        (Some(ScalingPolicy::Target), Some(predict)) => {
             let ahead = span(predict.ahead).unwrap_or(every + boot + settling);
             Some(Box::new(Forecast { targets, period: span(predict.period), ahead, history: VecDeque::new() }))
         }
-        (ScalingPolicy::Target, None) => settings.has_targets().then(|| Box::new(targets) as _),
+        (Some(ScalingPolicy::Target), None) => settings.has_targets().then(|| Box::new(targets) as _),
     };
     let own = vms.autoscale.as_ref().map(|settings| settings.range(vms.count));
     let power = compute.power(home, 0);

@@ -29,14 +29,16 @@ impl Autoscale {
         self.cpu.is_some() || self.rate.is_some() || self.queue.is_some() || self.latency.is_some()
     }
 
-    pub(super) fn policy(&self) -> ScalingPolicy {
-        self.policy.unwrap_or(if self.steps.is_empty() { ScalingPolicy::Target } else { ScalingPolicy::Steps })
+    /// `None` for a user's.
+    pub(super) fn policy(&self) -> Option<ScalingPolicy> {
+        let usual = if self.steps.is_empty() { ScalingPolicy::Target } else { ScalingPolicy::Steps };
+        self.policy.as_ref().map_or(Some(usual), |policy| policy.built_in())
     }
 
     pub(super) fn watches_latency(&self) -> bool {
         self.latency.is_some()
             || self.steps.iter().any(|step| step.latency.is_some())
-            || self.policy() == ScalingPolicy::DynamicReconfiguration
+            || matches!(self.policy(), Some(ScalingPolicy::DynamicReconfiguration) | None)
     }
 
     /// The fewest and the most VMs at home.
@@ -73,18 +75,18 @@ pub(super) fn autoscale(setup: &mut Setup, pool: &Key, vms: &Vms, own: &Autoscal
             ("initial", is_outside && own.initial.is_some(), &outside),
             (
                 "",
-                policy == ScalingPolicy::Target && !own.has_targets() && own.schedule.is_empty(),
+                policy == Some(ScalingPolicy::Target) && !own.has_targets() && own.schedule.is_empty(),
                 "this does not say when to scale\nadd a target such as cpu = \"60%\", or `steps`, or a `schedule`",
             ),
-            ("policy", policy == ScalingPolicy::Steps && own.steps.is_empty(), "this needs `steps`"),
+            ("policy", policy == Some(ScalingPolicy::Steps) && own.steps.is_empty(), "this needs `steps`"),
             (
                 "steps",
-                policy != ScalingPolicy::Steps && !own.steps.is_empty(),
+                policy != Some(ScalingPolicy::Steps) && !own.steps.is_empty(),
                 "these apply only where `policy` is \"steps\"\nremove one of the two",
             ),
             (
                 "",
-                policy != ScalingPolicy::Target && own.has_targets(),
+                policy != Some(ScalingPolicy::Target) && own.has_targets(),
                 "targets go with neither `steps` nor another `policy`\nremove the one or the other",
             ),
             ("cpu", is_zero(own.cpu.map(|cpu| cpu.0)), zero),
@@ -107,7 +109,7 @@ pub(super) fn autoscale(setup: &mut Setup, pool: &Key, vms: &Vms, own: &Autoscal
             ),
             (
                 "",
-                own.watches_latency() && !work.has_services,
+                own.watches_latency() && policy.is_some() && !work.has_services,
                 "this watches the latency of services, but none is on this pool\nfor jobs, use `queue`",
             ),
             ("percentile", own.percentile.is_some_and(|percentile| percentile.0 > 100.0), "this must be from 0 to 100"),

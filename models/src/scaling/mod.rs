@@ -11,7 +11,7 @@ mod copies;
 mod ladder;
 mod load;
 mod news;
-mod policies;
+pub(crate) mod policies;
 mod purse;
 mod report;
 mod schedule;

@@ -17,21 +17,67 @@ const MOST_GROWTH: f64 = 2.0;
 /// A trend is fitted to this many times as much of the past as it is carried into the future.
 const HINDSIGHT: u64 = 3;
 
-/// A pool, as its policy sees it. Sizes are rungs of the ladder.
+/// A pool, as its policy sees it. Loads are means over the `window`, and VMs are counted in those of the first size.
 #[derive(Clone, Copy)]
-pub(super) struct View<'a> {
+pub struct View<'a> {
+    /// The simulated time.
     pub now: Time,
-    pub load: Load,
-    /// What it has asked for.
-    pub size: u32,
-    /// What the load reflects. It is less than `size` while new VMs boot and warm up.
-    pub warm: u32,
+    pub(super) load: Load,
+    /// The rung of the ladder that it has asked for.
+    pub(super) size: u32,
+    /// The rung that the load reflects. It is less than `size` while new VMs boot and warm up.
+    pub(super) warm: u32,
     /// Whether jobs wait for it now, whatever the load was.
     pub is_awaited: bool,
-    pub ladder: &'a Ladder,
+    pub(super) ladder: &'a Ladder,
 }
 
 impl View<'_> {
+    /// The VMs that it has asked for.
+    pub fn vms(&self) -> f64 {
+        self.ladder.capacity(self.size)
+    }
+
+    /// Those that have booted and warmed up.
+    pub fn ready(&self) -> f64 {
+        self.ladder.capacity(self.warm)
+    }
+
+    /// The share of its CPU in use, if it had any.
+    pub fn cpu(&self) -> Option<f64> {
+        self.load.cpu
+    }
+
+    /// The CPU in use, in VMs.
+    pub fn busy(&self) -> f64 {
+        self.load.busy
+    }
+
+    /// The requests and jobs that arrived in a second.
+    pub fn rate(&self) -> f64 {
+        self.load.rate
+    }
+
+    /// Those that waited.
+    pub fn queue(&self) -> f64 {
+        self.load.queue
+    }
+
+    /// The seconds that its services took, at the `percentile`, if any request ended.
+    pub fn latency(&self) -> Option<f64> {
+        self.load.latency
+    }
+
+    /// Likewise, on average.
+    pub fn mean_latency(&self) -> Option<f64> {
+        self.load.mean_latency
+    }
+
+    /// The least size that is worth so many VMs. Without `sizes`, it is that number, rounded up.
+    pub fn size_for(&self, vms: f64) -> u32 {
+        self.ladder.holding(vms)
+    }
+
     /// `warm` changed by so much, but no less than what is on its way already.
     fn changed_by(&self, change: i64) -> u32 {
         let size = (i64::from(self.warm) + change).clamp(0, u32::MAX.into()) as u32;
@@ -39,9 +85,9 @@ impl View<'_> {
     }
 }
 
-/// The autoscaler applies the bounds, the schedule and the cool-down to what this says.
-pub(super) trait Policy {
-    /// The size that the pool should have. It is asked at every look.
+/// Says how large a pool should be. The autoscaler then applies the bounds, the schedule and the cool-down.
+pub trait Policy {
+    /// The [size](View::size_for) that the pool should have. It is asked at every look.
     fn size(&mut self, view: View) -> u32;
 
     /// Sentences that say why it has just asked for that, for `cirrosim explain`.

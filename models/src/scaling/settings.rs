@@ -5,6 +5,7 @@ use serde::Deserialize;
 
 use crate::Key;
 use crate::language::{Amount, Money, Number, OrList, OrTable, Price, Rate, Share, Size, Span, Speed};
+use crate::policies::Choice;
 
 /// How a pool follows its load. With several targets, the one that needs the most VMs wins.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -32,7 +33,7 @@ pub struct Autoscale {
     #[serde(default)]
     pub steps: Vec<ScalingStep>,
     /// Default: `"steps"` if there are any, and otherwise `"target"`.
-    pub policy: Option<ScalingPolicy>,
+    pub policy: Option<Choice<ScalingPolicy>>,
     /// Times with another `min` or `max`.
     #[serde(default)]
     pub schedule: Vec<ScalingSpell>,

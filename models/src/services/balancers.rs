@@ -7,7 +7,7 @@ use sim_core::{Stream, Summary, Tournament};
 use super::Balancing;
 
 /// Chooses a replica for each request.
-pub(crate) trait Balancer {
+pub trait Balancer {
     /// The position of a replica, given how many requests each has and what the request is about. There are at least
     /// two.
     fn pick(&mut self, loads: &[u32], key: u32) -> usize;
@@ -29,17 +29,19 @@ pub(crate) trait Balancer {
 
 /// What a balancer is told of a replica.
 #[derive(Clone, Copy)]
-pub(crate) struct Member {
+pub struct Member {
     /// No other replica of the service has it.
     pub identity: u32,
+    /// As the service's `weights` say.
     pub weight: f64,
 }
 
 /// What a balancer needs to know of the loads of its replicas.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Interest {
+pub enum Interest {
     /// Only how many there are. Their loads read as zero.
     Count,
+    /// The load of each, when it picks.
     Loads,
     /// Every change as well, through [`Balancer::observe`].
     Changes,

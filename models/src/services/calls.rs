@@ -8,6 +8,7 @@ use super::{CallId, CallSite, EndpointId, PolicyId, ServiceId, Services, rotatio
 use crate::Key;
 use crate::language::{Amount, Draw, Named, OrTable, Size, Weight, weights};
 use crate::network::{self, PlaceId, Route, Routing};
+use crate::policies::{Choice, Role};
 use crate::setup::Setup;
 use crate::world::World;
 
@@ -80,6 +81,10 @@ pub(crate) struct CallPlan<'a> {
 pub(crate) fn target(world: &mut World, setup: &mut Setup, plan: CallPlan) -> Target {
     let CallPlan { keys: (key, target_key), endpoint, from: (callers, caller), sizes, is_sized, route, cache } = plan;
     let is_traffic = caller.is_none();
+    let own_policy = match route {
+        Some(OrTable::Plain(routing)) => routing.own(world, setup, &key.at("route"), Role::Routing),
+        _ => None,
+    };
     let (own, seed) = (&world.services.endpoints[endpoint], world.run.seed());
     let stream_name = |purpose: &str| format!("{target_key}.{}.{purpose}", own.name);
     let sizes = [0, 1].map(|way| {
@@ -88,16 +93,18 @@ pub(crate) fn target(world: &mut World, setup: &mut Setup, plan: CallPlan) -> Ta
             .map(|size| size.draw(seed, &stream_name(["request_size", "response_size"][way])))
     });
     let (luck, stream, service) = (seed.stream(&stream_name("paths")), seed.stream(&stream_name("route")), own.service);
+    let own_router = own_policy.and_then(|policy| policy.router(&stream_name("route")));
     let sites: Vec<PlaceId> = world.services.places_of(service);
 
     let bursts = world.services.pools_of(service).iter().any(|pool| world.compute.family(*pool).count() > 1);
     let routing = match route {
-        Some(OrTable::Plain(routing)) => *routing,
+        Some(OrTable::Plain(Choice::BuiltIn(routing))) => *routing,
         // Otherwise the VMs that a pool bursts into would get nothing from callers at home.
         None if bursts && !sites.iter().all(|site| callers.contains(site)) => Routing::Any,
         _ => Routing::Closest,
     };
     let router: Box<dyn Router> = match (route, routing) {
+        _ if let Some(router) = own_router => router,
         (Some(OrTable::Table(stated)), _) => Box::new(weighted(world, setup, &key.at("route"), stated, &sites, stream)),
         (_, Routing::Closest | Routing::OwnZone) => Box::new(Closest::default()),
         (_, Routing::Fastest) => Box::new(Fastest::new(stream)),

@@ -8,6 +8,7 @@ use super::seats::Seats;
 use super::{Balancing, ReplicaId, RotationId, ServiceId, Services};
 use crate::compute::SiteId;
 use crate::network::PlaceId;
+use crate::policies::Own;
 use crate::world::World;
 
 /// Where a request is let in.
@@ -47,6 +48,8 @@ pub(super) struct Rotation {
     /// The requests at each.
     loads: Vec<u32>,
     balancer: Box<dyn Balancer>,
+    /// Where its balancer came from, if that is a user's.
+    own: Option<Box<Own>>,
     pub interest: Interest,
     /// The requests that wait at the balancer, if any can.
     pub lobby: Option<Seats>,
@@ -55,6 +58,14 @@ pub(super) struct Rotation {
 }
 
 impl Rotation {
+    /// Lets a user's policy, if there is one, balance a rotation that is still empty.
+    pub fn hand_to(&mut self, own: Option<&Own>, name: &str) -> RotationId {
+        if let Some(balancer) = own.and_then(|own| own.balancer(name)) {
+            (self.interest, self.balancer, self.own) = (balancer.interest(), balancer, own.cloned().map(Box::new));
+        }
+        self.id
+    }
+
     pub fn is_open(&self) -> bool {
         self.scales_from_zero || !self.replicas.is_empty()
     }
@@ -103,6 +114,7 @@ impl Services {
             loads: Vec::new(),
             interest: balancer.interest(),
             balancer,
+            own: None,
             lobby: (balancing == Balancing::Throttled).then(|| Seats::new(Some(0))),
             scales_from_zero: false,
         })
@@ -159,7 +171,11 @@ pub(super) fn add_zone_rotations(world: &mut World, id: ServiceId) {
         let names: Vec<_> =
             own.zone_names.iter().map(|zone| format!("{}.balancer.{}.{zone}", service.path, own.path)).collect();
         let rules = (service.balancing, service.concurrency);
-        let zones = names.iter().map(|name| world.services.add_rotation(rules, world.run.seed(), name)).collect();
-        world.services.services[id].sites[position].zones = zones;
+        let own = world.services.rotations[service.rotation].own.clone();
+        let zones = names.iter().map(|name| {
+            let rotation = world.services.add_rotation(rules, world.run.seed(), name);
+            world.services.rotations[rotation].hand_to(own.as_deref(), name)
+        });
+        world.services.services[id].sites[position].zones = zones.collect();
     }
 }

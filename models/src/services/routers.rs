@@ -8,13 +8,15 @@ use crate::network::PlaceId;
 
 /// A site that has a replica and can be reached.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Destination {
+pub struct Destination {
+    /// Which it is.
     pub site: PlaceId,
+    /// From the caller.
     pub round_trip: Duration,
 }
 
 /// Chooses a site for each request.
-pub(crate) trait Router {
+pub trait Router {
     /// The position of one of `options`, of which there is at least one; or `None` if any replica will do.
     fn choose(&mut self, caller: Option<PlaceId>, options: &[Destination]) -> Option<usize>;
 

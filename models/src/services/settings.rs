@@ -7,6 +7,7 @@ use super::{Breaker, HealthCheck, Hedge, Keys, RateLimit, Retry, ServiceCache, S
 use crate::cluster::{Pod, PodAutoscale, Resources};
 use crate::language::{Amount, Named, Names, Number, Share, Size, Span, Weight, Work};
 use crate::network::Route;
+use crate::policies::Choice;
 use crate::storage::Access;
 
 /// Software that answers requests, with one replica on each VM of its pools, or in each of its pods. It has `cpu`, `steps` or `endpoints`.
@@ -16,8 +17,8 @@ pub struct Service {
     /// The pool, pools or cluster that it runs on.
     pub on: Names,
     /// How a replica is chosen for each request. Default: `"round-robin"`.
-    pub balancer: Option<Balancing>,
-    /// For the `"weighted"` balancer, the weight of each replica in a pool, or 1 if the pool is not named. Default: its
+    pub balancer: Option<Choice<Balancing>>,
+    /// For the `"weighted"` balancer or your own, the weight of each replica in a pool, or 1 if the pool is not named. Default: its
     /// VM's cores times their speed.
     pub weights: Option<Named<Number>>,
     /// The workers of each replica. A request keeps its worker until it ends, and others wait in order. Default: no

@@ -72,7 +72,7 @@ fn bitbrains_traces_share_the_folders_clock() {
     let file = |rows: &[(u32, f64)]| {
         let rows =
             rows.iter().map(|(seconds, percent)| format!("{};\t2;\t99.0;\t{percent}\n", 1_372_629_804 + seconds));
-        "Timestamp [ms];\tCPU cores;\tCPU usage [MHZ];\tCPU usage [%]\n".to_owned() + &rows.collect::<String>()
+        "Timestamp [ms];\tCPU cores;\tCPU usage [MHZ];\tCPU usage [%]\n".to_owned() + rows.collect::<String>().as_str()
     };
     // The first starts late, and the second has a gap.
     let (late, early) = (file(&[(300, 50.5), (600, 0.0)]), file(&[(0, 20.0), (450, 104.0)]));

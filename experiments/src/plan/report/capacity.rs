@@ -375,7 +375,7 @@ impl Writer<'_> {
             limits: limits.collect(),
         };
         vec![
-            Block::Text(source + &today.unwrap_or_default()),
+            Block::Text(source + today.unwrap_or_default().as_str()),
             Block::Chart(chart),
             Block::Table(table("growth", "Growth", &columns, rows)),
         ]

@@ -16,6 +16,7 @@ use crate::compute::placement::{Stock, Vacancies, instructions};
 use crate::compute::report::HeatMap;
 use crate::compute::{Datacenter, HostGroupId, Hosts, Overcommit, Placement, Plan, SiteId, layout};
 use crate::language::Speed;
+use crate::policies::Role;
 use crate::setup::Setup;
 use crate::world::World;
 
@@ -37,6 +38,9 @@ pub fn add(world: &mut World, setup: &mut Setup, site: SiteId, key: &Key, settin
     let consolidator =
         settings.consolidation.as_ref().map(|stated| Consolidator::new(world, setup, &key.at("consolidation"), stated));
     let mover = mover(world, setup, key, settings);
+    let (placement, own) =
+        (settings.placement.built_in(), settings.placement.own(world, setup, &key.at("placement"), Role::Placement));
+    let overload = consolidator.as_ref().map_or(1.0, |own| own.test.ceiling());
     let home = &world.compute.sites[site];
     let zones = (0..home.zone_names.len().max(1)).map(|zone| {
         let hosts = home.rows.iter().filter(|row| row.zone == zone).map(|row| row.numbers.len() as u32);
@@ -46,7 +50,9 @@ pub fn add(world: &mut World, setup: &mut Setup, site: SiteId, key: &Key, settin
             hosts: 0..0,
             rack_size: settings.network.as_ref().and_then(|network| network.rack_size(hosts)).unwrap_or(hosts).max(1),
             vacancies: Vacancies::default(),
-            placer: settings.placement.placer(stream, consolidator.as_ref().map_or(1.0, |own| own.test.ceiling())),
+            placer: (own.as_ref().and_then(|own| own.placer(zone)))
+                .unwrap_or_else(|| placement.unwrap_or_default().placer(stream, overload)),
+            migrator: consolidator.as_ref().and_then(|consolidator| consolidator.own.as_ref()?.migrator(zone)),
             occupied: BTreeSet::new(),
         }
     });
@@ -66,7 +72,7 @@ pub fn add(world: &mut World, setup: &mut Setup, site: SiteId, key: &Key, settin
     world.compute.hardware.push(Hardware {
         groups,
         zones,
-        placement: settings.placement,
+        placement,
         idle_hosts: settings.idle_hosts,
         overcommit,
         overheads,
@@ -104,7 +110,7 @@ fn has_power(setup: &mut Setup, key: &Key, settings: &Datacenter) -> bool {
     let has_some = settings.hosts.values().any(|hosts| hosts.power.is_some());
     let needs = [
         ("other hosts of the datacenter have one", has_some),
-        ("`power-aware` placement needs it", settings.placement == Placement::PowerAware),
+        ("`power-aware` placement needs it", settings.placement.built_in() == Some(Placement::PowerAware)),
         ("`pue` needs it", settings.pue.is_some()),
         ("`electricity_price` needs it", settings.electricity_price.is_some()),
         ("`carbon_intensity` needs it", settings.carbon_intensity.is_some()),

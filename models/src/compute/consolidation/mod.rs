@@ -1,9 +1,11 @@
 //! Moving VMs off hosts that are overloaded or hardly used.
 
+mod own;
 mod plan;
 pub(super) mod settings;
 mod statistics;
 
+pub use own::Migrator;
 use plan::Planner;
 use settings::{Chooser, Consolidation, Detector, Overload};
 use sim_core::{Duration, Stream};
@@ -11,6 +13,7 @@ use sim_core::{Duration, Stream};
 use super::{Event, SiteId, migration, schedule_endless};
 use crate::Key;
 use crate::language::OrTable;
+use crate::policies::{Own, Role};
 use crate::setup::Setup;
 use crate::world::World;
 
@@ -24,6 +27,8 @@ pub(super) type History = Vec<f64>;
 
 pub(super) struct Consolidator {
     every: Duration,
+    /// A user's policy, in place of the rest.
+    pub own: Option<Own>,
     pub test: OverloadTest,
     chooser: Chooser,
     underload: f64,
@@ -38,13 +43,23 @@ pub(super) struct OverloadTest {
 }
 
 impl Consolidator {
-    pub fn new(world: &World, setup: &mut Setup, key: &Key, settings: &Consolidation) -> Consolidator {
+    pub fn new(world: &mut World, setup: &mut Setup, key: &Key, settings: &Consolidation) -> Consolidator {
+        let own = settings.policy.own(world, setup, &key.at("policy"), Role::Migration);
+        let tuning = [
+            ("overload", settings.overload.is_some()),
+            ("select", settings.select.is_some()),
+            ("underload", settings.underload.is_some()),
+        ];
+        for (name, _) in tuning.into_iter().filter(|(_, is_stated)| *is_stated && own.is_some()) {
+            setup.refuse(&key.at(name), "this applies only to the built-in `policy`\nremove it");
+        }
         let overload = match settings.overload {
             Some(OrTable::Table(overload)) => overload,
             Some(OrTable::Plain(policy)) => Overload { policy, ..Overload::default() },
             None => Overload::default(),
         };
         let (limit, safety) = match overload.policy {
+            _ if own.is_some() => (1.0, 0.0),
             Detector::Threshold => (0.8, 0.0),
             Detector::Iqr => (0.7, 1.5),
             Detector::Mad => (0.7, 2.5),
@@ -59,12 +74,13 @@ impl Consolidator {
         }
         Consolidator {
             every,
+            own,
             test: OverloadTest {
                 detector: overload.policy,
                 limit: overload.limit.map_or(limit, |limit| limit.0),
                 safety: overload.safety.map_or(safety, |safety| safety.0),
             },
-            chooser: settings.select,
+            chooser: settings.select.unwrap_or_default(),
             underload: settings.underload.map_or(1.0, |share| share.0),
             stream: world.run.seed().stream(&key.to_string()),
         }
@@ -118,8 +134,9 @@ pub(super) fn run(world: &mut World, site: SiteId) {
     for zone in 0..world.compute.hardware[site].zones.len() {
         let super::Compute { hardware, hosts, vms, .. } = &mut world.compute;
         let Some(consolidator) = &hardware[site].consolidator else { return };
-        let looks_back =
-            consolidator.test.detector != Detector::Threshold || consolidator.chooser == Chooser::MaximumCorrelation;
+        let looks_back = consolidator.own.is_some()
+            || consolidator.test.detector != Detector::Threshold
+            || consolidator.chooser == Chooser::MaximumCorrelation;
         for host in &hardware[site].zones[zone].occupied {
             for id in &hosts[*host].vms {
                 let vm = &mut vms[*id];
@@ -129,6 +146,10 @@ pub(super) fn run(world: &mut World, site: SiteId) {
                     meter.history.insert(0, load);
                 }
             }
+        }
+        if consolidator.own.is_some() {
+            own::run(world, site, zone);
+            continue;
         }
         let mut stream = consolidator.stream.clone();
         let moves = world

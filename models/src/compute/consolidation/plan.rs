@@ -4,7 +4,7 @@ use sim_core::{Id, Stream};
 
 use super::settings::Chooser;
 use super::{Consolidator, History, statistics};
-use crate::compute::placement::{Placer, Request, Shape, Standing};
+use crate::compute::placement::{Placer, Request, Search, Shape, Standing};
 use crate::compute::{Compute, HostId, SiteId, VmId};
 
 static NO_HISTORY: History = History::new();
@@ -13,6 +13,8 @@ pub struct Planner<'a> {
     compute: &'a Compute,
     consolidator: &'a Consolidator,
     placer: &'a mut dyn Placer,
+    /// If the placer is a user's, which is shown all the hosts that would do: their zone.
+    offers_in: Option<usize>,
     smallest: &'a [Shape],
     /// The hosts in use, and one spare of each row of like hosts.
     berths: Vec<Berth<'a>>,
@@ -50,7 +52,8 @@ impl<'a> Planner<'a> {
             let staying = all.iter().filter(|vm| compute.vms[**vm].destination() == Some(*id));
             let mut guests = Vec::with_capacity(all.len() + 4);
             guests.extend(staying.map(|vm| Guest::new(compute, *vm)));
-            let standing = Standing { load: guests.iter().map(|guest| guest.load).sum(), ..compute.standing(*id) };
+            let mut standing = compute.standing(*id);
+            standing.load = guests.iter().map(|guest| guest.load).sum();
             let is_busy = all.iter().any(|vm| compute.vms[*vm].moving.is_some());
             Berth { id: *id, standing, guests, row_end: None, is_busy }
         });
@@ -59,6 +62,7 @@ impl<'a> Planner<'a> {
             compute,
             consolidator,
             placer,
+            offers_in: hardware.placement.is_none().then_some(zone),
             smallest: &hardware.smallest,
             berths,
             targets: Vec::new(),
@@ -177,6 +181,7 @@ impl<'a> Planner<'a> {
         let rivals = &compute.pools[vm.pool].rules.anti_affinity;
         let ceiling = self.consolidator.test.ceiling();
         let mut best: Option<((f64, HostId), usize)> = None;
+        let mut offers = Vec::new();
         for &target in &self.targets {
             let Berth { id, standing, guests, .. } = &self.berths[target];
             let load = vm.load_on(standing.group);
@@ -184,23 +189,41 @@ impl<'a> Planner<'a> {
             if is_too_much || !standing.group.stock.holds(standing.taken, &vm.shape) || Some(target) == source {
                 continue;
             }
-            let rank = (self.placer.score(standing, &vm), *id);
+            let rank = (if self.offers_in.is_some() { 0.0 } else { self.placer.score(standing, &vm) }, *id);
             let is_rival = |other: &Guest| compute.any_of(&[other.id], rivals);
             if best.is_none_or(|(best, _)| rank < best)
                 && (guests.is_empty() || !self.is_overloaded(target, Some((guest.history, load))))
                 && (rivals.is_empty()
                     || !(compute.any_of(&compute.hosts[*id].vms, rivals) || guests.iter().any(is_rival)))
             {
-                best = Some((rank, target));
+                match self.offers_in {
+                    Some(_) => offers.push(target),
+                    None => best = Some((rank, target)),
+                }
             }
         }
-        let (_, target) = best?;
+        let target = match self.offers_in {
+            Some(zone) => self.offer(vm, zone, offers)?,
+            None => best?.1,
+        };
         let Berth { standing, guests, .. } = &mut self.berths[target];
         let load = vm.load_on(standing.group);
         standing.taken = standing.taken.plus(standing.group.stock.claim_of(&vm.shape));
         (standing.load, standing.is_on) = (standing.load + load, true);
         guests.push(Guest { load, may_move: false, ..guest });
         Some(target)
+    }
+
+    /// The one of some targets that a user's placer chooses.
+    fn offer(&mut self, vm: Request, zone: usize, mut targets: Vec<usize>) -> Option<usize> {
+        targets.sort_by_key(|target| self.berths[*target].id);
+        let berths = targets.iter().map(|target| &self.berths[*target]);
+        let guests: Vec<Vec<VmId>> =
+            berths.clone().map(|berth| berth.guests.iter().map(|guest| guest.id).collect()).collect();
+        let mut offers: Vec<Standing> = berths.map(|berth| berth.standing).collect();
+        offers.iter_mut().zip(&guests).for_each(|(offer, guests)| offer.vms = guests);
+        let position = self.placer.place(&Search::among(self.compute, vm, zone, &offers))?;
+        Some(targets[offers.partition_point(|offer| offer.position() < position)])
     }
 
     /// Undoes the last [`house`](Self::house) on a target.

@@ -4,23 +4,35 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::language::{Number, OrTable, Share, Span};
+use crate::policies::Choice;
 
-/// The method of Beloglazov and Buyya (2012). In each zone, VMs are moved off overloaded hosts. Then each other host,
-/// least busy first, is emptied if all its VMs fit on hosts that are in use. The datacenter's `placement` chooses where
-/// they go. VMs with GPUs, `affinity` or `spread` are left where they are.
+/// Rounds in which VMs are moved between the hosts of each zone. VMs with GPUs, `affinity` or `spread` are left where
+/// they are.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(title = "consolidation")]
 pub struct Consolidation {
+    /// Which VMs move, and where. Default: `"beloglazov-buyya"`, which the keys below `every` are for.
+    #[serde(default)]
+    pub policy: Choice<ConsolidationPolicy>,
     /// How often. Default: `"5min"`.
     pub every: Option<Span>,
     /// When a host counts as overloaded. Default: `"threshold"`.
     pub overload: Option<OrTable<Detector, Overload>>,
     /// Which VM leaves it first. Default: `"minimum-migration-time"`.
-    #[serde(default)]
-    pub select: Chooser,
+    pub select: Option<Chooser>,
     /// Only a host that uses less of its CPU than this is emptied. Default: `"100%"`.
     pub underload: Option<Share>,
+}
+
+/// A way to consolidate.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ConsolidationPolicy {
+    /// The method of Beloglazov and Buyya (2012). VMs are moved off overloaded hosts. Then each other host, least busy
+    /// first, is emptied if all its VMs fit on hosts that are in use. The datacenter's `placement` chooses where they go.
+    #[default]
+    BeloglazovBuyya,
 }
 
 /// When a host counts as overloaded.

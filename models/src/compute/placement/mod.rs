@@ -2,14 +2,15 @@
 
 mod policies;
 mod room;
+mod views;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub(super) use policies::Placer;
+pub use policies::Placer;
 pub(super) use room::{Claim, Gpus, NO_ROOM, Room, Shape, Stock, WHOLE_GPU, instructions};
 use sim_core::{Id, Tournament};
+pub use views::{Guest, Request, Standing};
 
-use super::hosts::{HostGroup, State};
 use super::{Compute, HostGroupId, HostId, Placement, PoolId, Spread, VmId, VmState};
 
 /// The room on the hosts of one zone, by their position in it.
@@ -22,11 +23,11 @@ pub(super) struct Vacancies {
 }
 
 impl Vacancies {
-    pub fn new(hosts: &[(Room, HostGroupId)], placement: Placement) -> Self {
+    pub fn new(hosts: &[(Room, HostGroupId)], compares: bool) -> Self {
         let open = hosts.iter().zip(0..).filter(|((room, _), _)| *room != NO_ROOM);
         Self {
             rooms: Tournament::new(&hosts.iter().map(|(room, _)| *room).collect::<Vec<_>>()),
-            classes: placement.compares().then(|| open.map(|((room, group), at)| (*room, *group, at)).collect()),
+            classes: compares.then(|| open.map(|((room, group), at)| (*room, *group, at)).collect()),
         }
     }
 
@@ -70,41 +71,12 @@ struct Progress {
     position: usize,
 }
 
-/// A VM that needs a host.
-#[derive(Clone, Copy)]
-pub(super) struct Request {
-    pub pool: PoolId,
-    /// If it has a host already, which it must leave.
-    pub vm: Option<VmId>,
-    pub shape: Shape,
-    /// The share of its CPU that it is expected to use.
-    pub busy: f64,
-}
-
-impl Request {
-    /// In reference cores.
-    #[inline]
-    pub fn load_on(&self, group: &HostGroup) -> f64 {
-        (u64::from(self.shape.cores) * self.shape.speed.unwrap_or(group.stock.speed)) as i64 as f64 * 1e-9 * self.busy
-    }
-}
-
-/// A host, as a policy sees it.
-#[derive(Clone, Copy)]
-pub(super) struct Standing<'a> {
-    pub group: &'a HostGroup,
-    pub taken: Claim,
-    /// The CPU that its VMs are expected to use, in reference cores.
-    pub load: f64,
-    pub is_on: bool,
-}
-
 /// The hosts of one zone that could take a VM.
-pub(super) struct Search<'a> {
+pub struct Search<'a> {
     compute: &'a Compute,
     vacancies: &'a Vacancies,
     hosts: std::ops::Range<usize>,
-    pub vm: Request,
+    vm: Request,
     needs_company: bool,
     /// The most VMs of the pool that may be in the same rack or on the same host already.
     crowd: u32,
@@ -112,6 +84,8 @@ pub(super) struct Search<'a> {
     start: usize,
     /// Whether hosts of one class can differ in score.
     scores_load: bool,
+    /// In a plan that is being made: the only hosts to admit, in order, as they would be by then.
+    offers: Option<&'a [Standing<'a>]>,
 }
 
 impl<'a> Search<'a> {
@@ -134,8 +108,28 @@ impl<'a> Search<'a> {
                 .any(|pool| compute.pools[*pool].members.iter().rev().any(is_company)),
             crowd: u32::MAX,
             start: 0,
-            scores_load: hardware.placement == Placement::PowerAware,
+            scores_load: hardware.placement == Some(Placement::PowerAware),
+            offers: None,
         }
+    }
+
+    /// A search among some hosts of a zone that can all take the VM.
+    pub(super) fn among(compute: &'a Compute, vm: Request, zone: usize, offers: &'a [Standing<'a>]) -> Self {
+        Search { offers: Some(offers), ..Search::new(compute, vm, zone) }
+    }
+
+    /// The VM that needs a host.
+    pub fn guest(&self) -> Guest<'a> {
+        Guest { compute: self.compute, request: self.vm }
+    }
+
+    /// The hosts that it admits, in order.
+    pub fn candidates(&self) -> impl Iterator<Item = Standing<'a>> {
+        let positions = std::iter::successors(self.first_from(0), |last| self.first_from(last + 1));
+        positions.map(|position| match self.offers {
+            Some(offers) => offers[offers.partition_point(|offer| offer.position() < position)],
+            None => self.compute.standing(self.id(position)),
+        })
     }
 
     /// How many hosts the zone has.
@@ -147,8 +141,11 @@ impl<'a> Search<'a> {
         HostId::from_index(self.hosts.start + position)
     }
 
-    /// Whether the VM may go to a host.
+    /// Whether the VM may go to the host at a position, which must be below [`hosts`](Self::hosts).
     pub fn admits(&self, position: usize) -> bool {
+        if let Some(offers) = self.offers {
+            return offers.binary_search_by_key(&position, Standing::position).is_ok();
+        }
         let (compute, id) = (self.compute, self.id(position));
         let (host, rules) = (&compute.hosts[id], &compute.pools[self.vm.pool].rules);
         let crowd = |spread| rules.crowds.get(&compute.domain(id, spread)).copied().unwrap_or(0);
@@ -162,6 +159,9 @@ impl<'a> Search<'a> {
 
     /// The first host from `start` on that is admitted.
     pub fn first_from(&self, start: usize) -> Option<usize> {
+        if let Some(offers) = self.offers {
+            return offers.get(offers.partition_point(|offer| offer.position() < start)).map(Standing::position);
+        }
         let next = |start: usize| self.vacancies.rooms.first(start, |room| self.vm.shape.fits(room));
         let mut position = next(start.max(self.start))?;
         while !self.admits(position) {
@@ -172,7 +172,10 @@ impl<'a> Search<'a> {
 
     /// The first of the admitted hosts with the lowest score.
     pub fn best(&self, mut score: impl FnMut(&Standing) -> f64) -> Option<usize> {
-        let classes = self.vacancies.classes.as_ref().expect("a policy that compares hosts has classes");
+        let Some(classes) = &self.vacancies.classes else {
+            let scores = self.candidates().map(|host| (score(&host), host.position()));
+            return scores.reduce(|best, next| if next.0 < best.0 { next } else { best }).map(|(_, position)| position);
+        };
         let (mut best, mut rest) = (None, classes.range(..));
         while let Some(&(room, group, position)) = rest.next() {
             let fits = self.vm.shape.fits(room);
@@ -196,12 +199,6 @@ impl<'a> Search<'a> {
 }
 
 impl Compute {
-    pub(super) fn standing(&self, id: HostId) -> Standing<'_> {
-        let host = &self.hosts[id];
-        let (load, is_on) = (host.expected as f64 * 1e-9, host.state == State::On);
-        Standing { group: &self.host_groups[host.group], taken: host.taken, load, is_on }
-    }
-
     /// Whether any of `vms` belongs to one of `pools`.
     #[inline]
     pub(super) fn any_of(&self, vms: &[VmId], pools: &[PoolId]) -> bool {
@@ -244,7 +241,10 @@ impl Compute {
                 if let Some(position) = placer.place(&search) {
                     return Some((search.id(position), search.crowd, position));
                 }
-                Search::new(compute, vm, zone).first_from(0).filter(|_| spreads)?;
+                if !spreads || search.first_from(0).is_some() {
+                    return None;
+                }
+                Search::new(compute, vm, zone).first_from(0)?;
                 (search.crowd, search.start) = (search.crowd + 1, 0);
             }
         })?;
@@ -252,7 +252,7 @@ impl Compute {
             let progress = &mut self.pools[vm.pool].rules.progress;
             progress.resize(progress.len().max(zone + 1), Progress::default());
             progress[zone] =
-                Progress { epoch, crowd, position: position * usize::from(placement == Placement::FirstFit) };
+                Progress { epoch, crowd, position: position * usize::from(placement == Some(Placement::FirstFit)) };
         }
         Some(id)
     }
@@ -272,6 +272,7 @@ impl Compute {
         if any(Shape::fits) {
             let has_rules = !pool.rules.affinity.is_empty() || !pool.rules.anti_affinity.is_empty();
             return match (has_rules, vm.reserved > 0.0) {
+                _ if self.hardware[pool.home()].placement.is_none() => "room that the `placement` policy accepts",
                 (true, _) => "room that the affinity rules allow",
                 (_, true) => "unreserved CPU",
                 _ => "room",

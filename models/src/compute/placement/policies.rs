@@ -7,12 +7,12 @@ use crate::compute::Placement;
 
 /// Chooses a host for a VM. Each zone has its own.
 pub trait Placer {
-    /// How good a host is for `vm`. Lower is better.
+    /// How good a host is for `vm`. Lower is better. It is enough to implement this, or else [`place`](Self::place).
     fn score(&mut self, _host: &Standing, _vm: &Request) -> f64 {
         0.0
     }
 
-    /// The position of a host that the search admits, if there is one.
+    /// The position of a host that the search admits, or `None` to leave the VM without one.
     fn place(&mut self, search: &Search) -> Option<usize> {
         search.best(|host| self.score(host, &search.vm))
     }

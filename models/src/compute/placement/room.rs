@@ -103,6 +103,11 @@ impl Stock {
             && vm.speed.is_none_or(|speed| speed <= self.speed)
     }
 
+    /// What it can still give out.
+    pub fn free(&self, taken: Claim) -> Claim {
+        self.limit.minus(taken)
+    }
+
     pub fn room(&self, taken: Claim, gpus: &Gpus) -> Room {
         let cpu = self.limit.cpu - taken.cpu;
         [cpu, self.limit.memory - taken.memory, cpu / self.speed, self.cores.into(), self.speed, gpus.offer()]

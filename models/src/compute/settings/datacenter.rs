@@ -10,6 +10,7 @@ use crate::language::{
     Span, Speed,
 };
 use crate::network::SiteNetwork;
+use crate::policies::Choice;
 
 /// A site with hosts of its own.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -23,7 +24,7 @@ pub struct Datacenter {
     pub network: Option<SiteNetwork>,
     /// How a host is chosen for each VM. Default: `"first-fit"`.
     #[serde(default)]
-    pub placement: Placement,
+    pub placement: Choice<Placement>,
     /// What its hosts run their VMs on. A list nests, from the hardware up. Default: `"bare-metal"`.
     pub hypervisor: Option<Hypervisors>,
     /// How much of a host its VMs may be given. Default: what it has.

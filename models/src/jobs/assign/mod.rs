@@ -2,45 +2,24 @@
 
 mod batch;
 mod single;
+mod views;
 
-use sim_core::{IdVec, Stream, Time};
+use sim_core::Stream;
+use views::suits;
+pub use views::{Fleet, Worker};
 
 use super::AssignPolicy;
-use super::pool::Pool;
-use super::seats::Size;
-use crate::compute::{PoolId, VmId};
+use crate::compute::VmId;
 use crate::inputs::JobRow;
 
-/// The VMs of a set of jobs, as its policy sees them.
-#[derive(Clone, Copy)]
-pub(super) struct Fleet<'a> {
-    pub now: Time,
-    /// The set's pools, in the order written.
-    pub on: &'a [PoolId],
-    pub pools: &'a IdVec<PoolId, Pool>,
-}
-
-impl<'a> Fleet<'a> {
-    /// The pools that have a VM for a job, each with its position in `on`.
-    #[inline]
-    pub fn suited(self, job: Size) -> impl Iterator<Item = (usize, &'a Pool)> + Clone {
-        self.on.iter().map(|pool| &self.pools[*pool]).enumerate().filter(move |(_, pool)| suits(pool, job))
-    }
-}
-
-#[inline]
-fn suits(pool: &Pool, job: Size) -> bool {
-    job.fits_in(pool.size) && !pool.open.is_empty()
-}
-
 /// Chooses a VM for one job at a time.
-pub(super) trait Assigner {
-    /// An open VM of a suited pool. There is one.
+pub trait Assigner {
+    /// A VM of the fleet that suits the job. There is one.
     fn assign(&mut self, job: &JobRow, fleet: Fleet) -> VmId;
 }
 
 /// Chooses VMs for a whole batch, and the order in which the jobs reach them.
-pub(super) trait BatchAssigner {
+pub trait BatchAssigner {
     /// Takes a batch, in order of submission. There is a VM for every job.
     fn begin(&mut self, jobs: &[JobRow], fleet: Fleet);
 
@@ -48,7 +27,7 @@ pub(super) trait BatchAssigner {
     fn next(&mut self, fleet: Fleet) -> Option<(usize, VmId)>;
 }
 
-pub(super) enum Policy {
+pub(crate) enum Policy {
     Single(Box<dyn Assigner>),
     Batch(Box<dyn BatchAssigner>),
 }

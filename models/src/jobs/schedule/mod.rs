@@ -3,9 +3,11 @@
 mod backfill;
 mod clearance;
 mod fair_share;
+mod own;
 mod ranked;
 mod round_robin;
 
+pub use own::Ranker;
 use sim_core::{Duration, Time};
 
 use super::pool::{Machine, Pool};
@@ -13,27 +15,48 @@ use super::seats::{Seat, Size};
 use super::{JobId, SchedulerPolicy, Scheduling, SetId};
 use crate::Key;
 use crate::compute::{JobSharing, Vms};
-use crate::language::{OrTable, Work};
+use crate::language::{OrTable, Span, Work};
+use crate::policies::{Own, Role};
 use crate::setup::{Problem, Setup};
+use crate::world::World;
 
 const SHORTEST_QUANTUM: Duration = Duration::MILLISECOND;
 const USUAL_HALF_LIFE_IN_DAYS: u64 = 7;
 
 /// A job as a scheduler sees it. Its true length is hidden.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Claim {
-    pub job: JobId,
-    pub size: Size,
+pub struct Claim {
+    pub(super) job: JobId,
+    pub(super) size: Size,
     /// Its place in the order in which jobs first came to wait.
-    pub serial: u64,
+    pub(super) serial: u64,
     /// Its place in the order in which they last did.
-    pub turn: u64,
-    /// Less the work that it has done.
+    pub(super) turn: u64,
+    /// The work of each of its cores, less what it has done.
     pub estimate: Work,
+    /// Higher is more urgent.
     pub priority: u32,
+    /// When it should have ended, or [`Time::NEVER`].
     pub deadline: Time,
-    pub user: (SetId, u32),
-    pub weight: f64,
+    pub(super) user: (SetId, u32),
+    pub(super) weight: f64,
+}
+
+impl Claim {
+    /// The cores that it needs.
+    pub fn cores(&self) -> u32 {
+        self.size.cores
+    }
+
+    /// The GPUs that it needs.
+    pub fn gpus(&self) -> f64 {
+        self.size.gpus.count()
+    }
+
+    /// Which of its set's users submitted it.
+    pub fn user(&self) -> u32 {
+        self.user.1
+    }
 }
 
 /// A job's time on a VM, from a start until it ends or is suspended.
@@ -119,31 +142,42 @@ pub(super) trait Scheduler {
     }
 }
 
-impl Scheduling {
-    /// The scheduler of the pool at `key`.
-    pub(super) fn checked(setup: &mut Setup, key: &Key, vms: &Vms) -> Scheduling {
+/// What makes the schedulers of a pool's queues.
+#[derive(Clone)]
+pub(super) struct Discipline {
+    /// `None` for a user's.
+    pub policy: Option<SchedulerPolicy>,
+    own: Option<Own>,
+    quantum: Option<Span>,
+    pub preempt: Option<bool>,
+    pub half_life: Option<Span>,
+}
+
+impl Discipline {
+    /// That of the pool at `key`.
+    pub fn new(world: &mut World, setup: &mut Setup, key: &Key, vms: &Vms) -> Discipline {
         use SchedulerPolicy::{EarliestDeadline, FairShare, Fcfs, Priority, RoundRobin};
         let (pool, key) = (key, key.at("scheduler"));
-        let settings = match vms.scheduler {
-            OrTable::Plain(policy) => Scheduling { policy, ..Scheduling::default() },
-            OrTable::Table(settings) => settings,
+        let (Scheduling { policy, quantum, preempt, half_life }, policy_key) = match vms.scheduler.clone() {
+            OrTable::Plain(policy) => (Scheduling { policy, ..Scheduling::default() }, key.clone()),
+            OrTable::Table(settings) => (settings, key.at("policy")),
         };
-        let Scheduling { policy, quantum, preempt, half_life } = settings;
+        let (policy, own) = (policy.built_in(), policy.own(world, setup, &policy_key, Role::Scheduling));
         for (name, is_misplaced, owner) in [
-            ("quantum", quantum.is_some() && policy != RoundRobin, "\"round-robin\""),
+            ("quantum", quantum.is_some() && policy != Some(RoundRobin), "\"round-robin\""),
             (
                 "preempt",
-                preempt.is_some() && !matches!(policy, Priority | EarliestDeadline),
+                preempt.is_some() && !matches!(policy, Some(Priority | EarliestDeadline)),
                 "\"priority\" or \"earliest-deadline\"",
             ),
-            ("half_life", half_life.is_some() && policy != FairShare, "\"fair-share\""),
+            ("half_life", half_life.is_some() && policy != Some(FairShare), "\"fair-share\""),
         ] {
             if is_misplaced {
                 setup.refuse(&key.at(name), format!("this applies only where `policy` is {owner}\nremove it"));
             }
         }
         match quantum {
-            None if policy == RoundRobin => setup.refuse(
+            None if policy == Some(RoundRobin) => setup.refuse(
                 &key,
                 "round robin needs a `quantum`\nwrite scheduler = { policy = \"round-robin\", quantum = \"1s\" }",
             ),
@@ -154,17 +188,21 @@ impl Scheduling {
             _ => {}
         }
         setup.lasting(&key.at("half_life"), half_life);
-        if policy != Fcfs && vms.sharing == JobSharing::TimeShared && vms.gpus.is_none_or(|gpus| gpus.0 == 0.0) {
+        if policy != Some(Fcfs) && vms.sharing == JobSharing::TimeShared && vms.gpus.is_none_or(|gpus| gpus.0 == 0.0) {
             let text = "jobs never wait on time-shared VMs without `gpus`, so there is nothing to order\nadd sharing = \"space-shared\"";
             setup.problems.push(Problem::new(&key, text).depending_on(pool.clone()));
         }
-        settings
+        Discipline { policy, own, quantum, preempt, half_life }
     }
 
-    pub(super) fn make(self) -> Box<dyn Scheduler> {
+    /// For the queue of the pool, or of the VM with that number.
+    pub fn make(&self, vm: Option<u32>) -> Box<dyn Scheduler> {
+        if let Some(ranker) = self.own.as_ref().and_then(|own| own.ranker(&format!("{vm:?}"))) {
+            return Box::new(own::ByRanker::new(ranker));
+        }
         let preempts = self.preempt.unwrap_or(true);
         let ranked = |rank, preempts| Box::new(ranked::Ranked::new(rank, preempts));
-        match self.policy {
+        match self.policy.unwrap_or_default() {
             SchedulerPolicy::Fcfs => ranked(|_| 0, false),
             SchedulerPolicy::ShortestFirst => ranked(|claim| claim.estimate.0.to_bits(), false),
             SchedulerPolicy::Priority => ranked(|claim| (!claim.priority).into(), preempts),

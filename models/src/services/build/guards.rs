@@ -24,7 +24,8 @@ pub(super) fn add_guards(world: &mut World, setup: &mut Setup, id: ServiceId, se
         let failures = setup.within(&key.at("failures"), check.failures.unwrap_or(3), 1, 100);
         Some((setup.lasting(&key.at("every"), Some(check.every))?, failures))
     });
-    if settings.weights.is_some() && service.balancing != Balancing::Weighted {
+    let is_own = settings.balancer.as_ref().is_some_and(|balancer| balancer.built_in().is_none());
+    if settings.weights.is_some() && service.balancing != Balancing::Weighted && !is_own {
         setup.refuse(&key.at("weights"), "only the weighted balancer uses these\nadd balancer = \"weighted\"");
     }
     service.weights = settings.weights.as_ref().map(|weights| {

@@ -20,6 +20,7 @@ use crate::compute::PoolId;
 use crate::functions::{self, FunctionId};
 use crate::language::{Amount, OrList, Size};
 use crate::monitor::Outcomes;
+use crate::policies::Role;
 use crate::setup::{Setup, position_in};
 use crate::world::World;
 
@@ -114,6 +115,8 @@ fn find_hosting(setup: &mut Setup, key: &Key, settings: &Service) -> (Hosting, V
 }
 
 fn add_service(world: &mut World, setup: &mut Setup, name: &str, settings: &Service) -> ServiceId {
+    let balancer = settings.balancer.clone().unwrap_or_default();
+    let own_balancer = balancer.own(world, setup, &Key::of("service", name).at("balancer"), Role::Balancing);
     let World { services, kernel: sim_core::Kernel { stats, .. }, monitor, run, compute, .. } = world;
     let (key, id) = (Key::of("service", name), services.services.next_id());
     let (hosting, pools) = find_hosting(setup, &key.at("on"), settings);
@@ -136,7 +139,7 @@ fn add_service(world: &mut World, setup: &mut Setup, name: &str, settings: &Serv
         services.on_pool[pool.index()].push(id);
         most_replicas += u64::from(compute.pools[*pool].count);
     }
-    let balancing = settings.balancer.unwrap_or_default();
+    let balancing = balancer.built_in().unwrap_or_default();
     let mut limit =
         |name: &str, stated: Option<u32>| stated.map(|stated| setup.within(&key.at(name), stated, 1, 1_000_000_000));
     let (concurrency, threads) = (limit("concurrency", settings.concurrency), limit("threads", settings.threads));
@@ -179,7 +182,10 @@ fn add_service(world: &mut World, setup: &mut Setup, name: &str, settings: &Serv
         (Some(_), None) => monitor.assume(&key, "There is no limit on the queue for workers."),
         _ => {}
     }
-    let mut add_rotation = |name: Key| services.add_rotation((balancing, concurrency), run.seed(), &name.to_string());
+    let mut add_rotation = |name: Key| {
+        let rotation = services.add_rotation((balancing, concurrency), run.seed(), &name.to_string());
+        services.rotations[rotation].hand_to(own_balancer.as_ref(), &name.to_string())
+    };
     let rotation = add_rotation(key.at("balancer"));
     let sites: indexmap::IndexSet<_> = pools.iter().filter_map(|pool| compute.pools[*pool].site).collect();
     let presences = sites.iter().map(|site| {
