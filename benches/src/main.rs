@@ -33,6 +33,7 @@ mod requests;
 mod resilience;
 mod scaling;
 mod schedulers;
+mod scripts;
 mod storage;
 mod studies;
 mod tiers;
@@ -48,6 +49,7 @@ const ROWS: &[(&str, Measure)] = &[
     ("memory", memory::measure),
     ("idle-hosts", idle_hosts::measure),
     ("placement", placement::measure),
+    ("scripts", scripts::measure),
     ("consolidation", consolidation::measure),
     ("studies", studies::measure),
     ("plans", plans::measure),

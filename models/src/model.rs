@@ -11,6 +11,7 @@ use crate::world::World;
 macro_rules! with_models {
     ($use_them:ident) => {
         $use_them! {
+            policies::Policies { policy: OwnPolicy },
             quotas::Quotas { project: Project },
             compute::Compute { datacenter: Datacenter, cloud: Cloud, vms: Vms },
             network::Network { location: Location, link: Link },

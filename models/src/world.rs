@@ -2,6 +2,7 @@
 
 use jiff::civil::DateTime;
 use results::{Notation, Results, RowSink};
+use sim_core::stats::{Formula, WatchId};
 use sim_core::{Due, Duration, Kernel, Seed, Sharing, Time};
 
 use crate::billing::Ledger;
@@ -10,6 +11,7 @@ use crate::journal::{self, Journal};
 use crate::language::Span;
 use crate::model::{Model, Signal, with_models};
 use crate::monitor::{Cause, MetricInfo, Monitor, Recorder, Report};
+use crate::policies::Library;
 use crate::setup::Setup;
 use crate::watchdog::Watchdog;
 use crate::{Key, Problem, Scenario, jobs, services};
@@ -144,6 +146,12 @@ impl From<Due> for Event {
     }
 }
 
+/// A metric that can be read as its run goes.
+pub struct Probe {
+    id: WatchId,
+    formula: Formula,
+}
+
 /// What holds for a run as a whole.
 #[derive(Default)]
 pub(crate) struct Run {
@@ -203,13 +211,18 @@ impl Run {
 impl World {
     /// Makes the world that a scenario describes, or finds every mistake in what its settings mean.
     pub fn build(scenario: &Scenario, inputs: &dyn Inputs) -> Result<World, Vec<Problem>> {
+        World::build_with(scenario, inputs, &())
+    }
+
+    /// As [`build`](Self::build), with policies that are not built in.
+    pub fn build_with(scenario: &Scenario, inputs: &dyn Inputs, library: &dyn Library) -> Result<World, Vec<Problem>> {
         if scenario.tables().count() > MOST_TABLES {
             return Err(vec![Problem::new(
                 &Key::default(),
                 format!("a scenario can have at most {MOST_TABLES} tables"),
             )]);
         }
-        let setup = &mut Setup { scenario, inputs, problems: Vec::new(), currency: None };
+        let setup = &mut Setup { scenario, inputs, library, problems: Vec::new(), currency: None };
         scenario.tables().for_each(|(kind, name)| setup.check_name(&Key::of(kind, name), name));
         let mut world = World { run: Run::new(setup), ..World::default() };
         MODELS.iter().for_each(|model| (model.build)(&mut world, setup));
@@ -249,6 +262,42 @@ impl World {
 
     /// Simulates up to `events` more events, and says whether there may be more to do.
     pub fn advance(&mut self, events: u32) -> bool {
+        self.advance_before(Time::NEVER, events)
+    }
+
+    /// Simulates all that happens before `time`, and says whether there may be more to do.
+    pub fn advance_to(&mut self, time: Time) -> bool {
+        while self.advance_before(time.max(self.now()), 1 << 20) && self.now() < time {}
+        !self.run.over
+    }
+
+    /// Begins to follow a metric, before the run has started.
+    pub fn probe(&mut self, metric: &str) -> Result<Probe, Problem> {
+        let found = if self.run.started {
+            Err("the run has started\nask for every probe before the first step".to_owned())
+        } else {
+            self.monitor.look_up(metric)
+        };
+        let (formula, _) = found.map_err(|text| Problem::new(&Key::default(), text))?;
+        Ok(Probe { id: self.kernel.stats.watch([&formula]), formula })
+    }
+
+    /// A metric's value for the time since it was last read, or since the start.
+    pub fn read(&mut self, probe: &Probe) -> Option<f64> {
+        self.advance(0);
+        self.publish();
+        let now = self.now();
+        probe.formula.evaluate(&self.kernel.stats.cut(probe.id, now))
+    }
+
+    /// Submits a job to a set now, besides the set's own.
+    pub fn submit(&mut self, set: &str, job: crate::inputs::JobRow) -> Result<(), Problem> {
+        let outcome = if self.advance(0) { jobs::submit_to(self, set, job) } else { Err("the run is over".to_owned()) };
+        crate::compute::share_cpu(self);
+        outcome.map_err(|text| Problem::new(&Key::of("jobs", set), text))
+    }
+
+    fn advance_before(&mut self, stop: Time, events: u32) -> bool {
         if !std::mem::replace(&mut self.run.started, true) {
             MODELS.iter().for_each(|model| (model.start)(self));
             crate::compute::share_cpu(self);
@@ -262,7 +311,12 @@ impl World {
                 .map(|recorder| recorder.next_cut().min(self.ledger.next_pause()))
                 .filter(|pause| *pause < end);
             // What is due at the very end still happens.
-            if self.play(pause.unwrap_or(end + Duration::NANOSECOND), last_event) {
+            let limit = pause.unwrap_or(end + Duration::NANOSECOND);
+            if self.play(limit.min(stop), last_event) {
+                if stop < limit {
+                    self.kernel.queue.advance_to(stop);
+                    break;
+                }
                 self.reach(pause, end);
             }
         }
@@ -303,6 +357,10 @@ impl World {
                 break;
             }
             let Some(event) = self.kernel.queue.pop_before(limit) else { return true };
+            if !self.policies.allow(self.kernel.now()) {
+                self.run.over = true;
+                break;
+            }
             self.run.events += 1;
             self.handle(event);
             crate::compute::share_cpu(self);

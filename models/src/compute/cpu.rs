@@ -130,6 +130,7 @@ pub(super) fn apply_load(world: &mut World, id: VmId) {
     vm.expected += change;
     for host in vm.host.into_iter().chain(vm.moving.as_ref().map(|moving| moving.target)) {
         hosts[host].expected += change;
+        hosts[host].revision += 1;
     }
 }
 

@@ -4,7 +4,7 @@
 //! A job that needs cores or GPUs of its own waits in `queues`, which a policy in `schedule` orders. Then it is
 //! `running`, and if its VM is lost, `losses` sends it round again.
 
-mod assign;
+pub(crate) mod assign;
 mod build;
 mod dealing;
 mod forecast;
@@ -17,7 +17,7 @@ mod queues;
 mod ranking;
 mod report;
 mod running;
-mod schedule;
+pub(crate) mod schedule;
 mod seats;
 mod settings;
 mod source;
@@ -27,6 +27,7 @@ mod tests;
 mod values;
 
 use dealing::Dealer;
+pub(crate) use dealing::submit_to;
 use losses::{Recovery, Setback};
 use pool::Pool;
 use probes::Probes;

@@ -8,8 +8,9 @@ use super::forecast::Forecast;
 use super::pressure::PARTS_OF_A_VM;
 use super::queues::QueueId;
 use super::ranking::Changes;
+use super::schedule::Discipline;
 use super::seats::{Seats, Size};
-use super::{Gpus, JobId, Scheduling, SetId};
+use super::{Gpus, JobId, SetId};
 use crate::compute::{self, JobSharing, VmId};
 use crate::language::Work;
 use sim_core::Tournament;
@@ -21,11 +22,11 @@ pub(super) struct Pool {
     /// Whether another pool bursts into it, and whether it has a scaler or shares that pool's.
     pub is_rented: bool,
     pub is_scaled: bool,
-    /// Only a pool that is scaled, or has lost a VM, needs to know which jobs are on each.
+    /// Only a pool that is scaled, has lost a VM or is shown to a user's policy needs to know which jobs are on each.
     pub lists_lodgers: bool,
     /// If it is scaled: the VMs that the jobs in its queue would fill, in parts of one.
     pub backlog: u64,
-    pub scheduling: Scheduling,
+    pub scheduling: Discipline,
     /// Where jobs wait that were not assigned to a VM, if any may.
     pub queue: Option<QueueId>,
     /// Whether some set's policy reads the forecasts.
@@ -73,7 +74,7 @@ pub(super) fn run_time(work: Work, speed: f64) -> Duration {
 }
 
 impl Pool {
-    pub fn new(id: compute::PoolId, vms: &compute::Pool, scheduling: Scheduling) -> Pool {
+    pub fn new(id: compute::PoolId, vms: &compute::Pool, scheduling: Discipline) -> Pool {
         Pool {
             size: Size { cores: vms.cores(), gpus: Gpus::of_vm(vms.gpus) },
             is_time_shared: vms.sharing == JobSharing::TimeShared,

@@ -123,9 +123,10 @@ pub(super) fn admit(world: &mut World, id: JobId) {
     let (serial, history) = earlier.unwrap_or((queues.turns, History::default()));
     let home = job.vm.filter(|_| sets[job.set].dealer.is_some()).map(|vm| {
         let compute::Vm { pool, number, .. } = world.compute.vms[vm];
-        let scheduling = pools[pool].scheduling;
-        pools[pool]
-            .change(number, |vm| *vm.queue.get_or_insert_with(|| queues.add(scheduling.make(), pool, Some(number))))
+        let scheduling = pools[pool].scheduling.clone();
+        pools[pool].change(number, |vm| {
+            *vm.queue.get_or_insert_with(|| queues.add(scheduling.make(Some(number)), pool, Some(number)))
+        })
     });
     let claim = Claim {
         job: id,
