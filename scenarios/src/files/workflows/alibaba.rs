@@ -39,7 +39,7 @@ impl Packed for Task {
     fn pack(self, (): &mut (), words: &mut Vec<u64>) {
         words.extend([self.start.map_or(u64::MAX, Duration::as_nanos), self.run_time.as_nanos(), self.cores.to_bits()]);
         words.extend([u64::from(self.count), (self.job.len() as u64) << 32 | self.name.len() as u64]);
-        let text = self.job + &self.name;
+        let text = self.job + self.name.as_str();
         let word = |chunk: &[u8]| chunk.iter().rev().fold(0, |word, byte| word << 8 | u64::from(*byte));
         words.extend(text.as_bytes().chunks(8).map(word));
     }

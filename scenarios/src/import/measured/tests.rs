@@ -67,7 +67,7 @@ fn a_log_may_have_several_tests() {
             "number of clients: 4\nlatency average = 2.000 ms\n{rest}\ntps = 100.5 (without initial connection time)\n"
         )
     };
-    let loads = read(&(test("") + &test("rate limit schedule lag: avg 0.185 (max 3.839) ms"))).unwrap().loads;
+    let loads = read(&(test("") + test("rate limit schedule lag: avg 0.185 (max 3.839) ms").as_str())).unwrap().loads;
     let loads: Vec<_> = loads.iter().map(|load| (load.pace, load.users, load.rate, load.figures[0].1)).collect();
     assert_eq!(loads, [(Pace::BackToBack, Some(4.0), Some(100.5), 0.002), (Pace::Poisson, None, Some(100.5), 0.002)]);
 }
