@@ -285,7 +285,7 @@ impl World {
     /// A metric's value for the time since it was last read, or since the start.
     pub fn read(&mut self, probe: &Probe) -> Option<f64> {
         self.advance(0);
-        self.publish();
+        self.publish(true);
         let now = self.now();
         probe.formula.evaluate(&self.kernel.stats.cut(probe.id, now))
     }
