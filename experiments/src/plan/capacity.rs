@@ -44,6 +44,11 @@ impl Brief {
                     .collect()
             }
         };
+        for (name, _) in loaded.scenario().traffic.iter().filter(|(_, traffic)| traffic.trace.is_some()) {
+            let text = "headroom is found by `demand_scale`, which multiplies rates and users, but not traces
+                        give this traffic a `rate`, which can be a series";
+            problems.push(Problem::new(&Key::of("traffic", name).at("trace"), text));
+        }
         let ceiling = capacity.ceiling.map_or(0.8, |share| share.0);
         if ceiling == 0.0 {
             problems.push(Problem::new(&key.at("ceiling"), "this must be more than 0%"));

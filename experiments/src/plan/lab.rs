@@ -152,6 +152,13 @@ impl<'a> Lab<'a> {
         let scale = (scale != self.loaded.scenario().demand_scale.unwrap_or_default().0).then_some(scale);
         let mut overrides = condition.overrides.clone();
         overrides.extend(scale.map(|scale| format!("demand_scale={scale}x")));
+        // Otherwise each set-up that is too small would be simulated in full, for the whole of a long run.
+        overrides.extend(match self.loaded.scenario().sampling {
+            _ if overrides.iter().any(|change| change.starts_with("sampling")) => None,
+            Some(OrTable::Plain(true)) => Some(r#"sampling={ overload = "stop" }"#.to_owned()),
+            Some(OrTable::Table(terms)) if terms.overload.is_none() => Some("sampling.overload=stop".to_owned()),
+            _ => None,
+        });
         self.with_settings(order.settings)?.variant(&condition.key, &overrides)
     }
 
@@ -228,6 +235,7 @@ pub fn excess_of(verdict: &Verdict, outcome: &Outcome) -> f64 {
         (true, _) if under <= 0.0 => -FAR_PAST,
         (true, _) => excess.min(-LEAST_GAP),
         (false, None) => excess.max(LEAST_GAP),
+        (false, Some(reason)) if reason == models::questions::TOO_NEAR => LEAST_GAP,
         (false, Some(_)) => excess.max(FAR_PAST / 2.0),
     }
 }

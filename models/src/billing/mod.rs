@@ -3,6 +3,7 @@
 //! Tiers, discounts and credits go by the month, so the run pauses at the end of each, and the ledger closes it.
 
 mod calendar;
+mod carried;
 pub(crate) mod exact;
 mod fleet;
 mod focus;
@@ -20,6 +21,7 @@ mod totals;
 mod workings;
 
 pub(crate) use calendar::Month;
+pub(crate) use carried::USE;
 pub(crate) use exact::to_float;
 pub(crate) use focus::export;
 use indexmap::{IndexMap, IndexSet};

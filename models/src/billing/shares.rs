@@ -45,6 +45,17 @@ impl Payer {
     }
 }
 
+impl Payers {
+    pub fn carry(&mut self, totals: &mut crate::sampling::Totals) {
+        for (payer, own) in self.sources.iter_mut().chain(self.services.values_mut()).enumerate() {
+            for (pool, Use { work, visits }) in own.uses.iter_mut().enumerate() {
+                *work += totals.visit(("work", [payer, pool, 0]), *work) as f64;
+                *visits += totals.visit(("visits", [payer, pool, 0]), *visits as f64) as u64;
+            }
+        }
+    }
+}
+
 impl Ledger {
     pub fn add_payer(&mut self, stats: &mut Stats) -> PayerId {
         self.payers.sources.push(Payer { uses: Vec::new(), cost: stats.figure() })

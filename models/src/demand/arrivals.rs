@@ -74,6 +74,12 @@ impl Arrivals {
         self.intensity.align(start, end);
     }
 
+    /// Skips to `from`, and ends at `until`. Random arrivals have no memory, so they begin afresh.
+    pub fn reopen(&mut self, from: Time, until: Time) {
+        (self.piece.until, self.intensity.until) = (from.max(self.intensity.from), until);
+        (self.area, self.position) = (0.0, 0.0);
+    }
+
     fn next_piece(&mut self) -> Option<()> {
         self.position -= std::mem::take(&mut self.area);
         self.start = Some(self.piece.until).filter(|start| *start < self.intensity.until)?;
@@ -89,9 +95,13 @@ impl Arrivals {
 impl Iterator for Arrivals {
     type Item = Time;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Time> {
-        self.position += std::mem::replace(&mut self.gap, self.stream.as_mut().map_or(1.0, Stream::exponential));
+        let gap = match &mut self.stream {
+            Some(stream) => stream.exponential(),
+            None => 1.0,
+        };
+        self.position += std::mem::replace(&mut self.gap, gap);
         while self.position >= self.area {
             self.next_piece()?;
         }

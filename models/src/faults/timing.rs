@@ -114,8 +114,8 @@ pub(super) fn start(world: &mut World, id: FaultId) {
     match fault.timing {
         // Before any request of the same instant.
         Timing::Rounds(Rounds { every, .. }) if fault.from == Time::ZERO => begin_round(world, id, every),
-        Timing::Rounds(Rounds { every: Some(_), .. }) => compute::schedule_endless(world, fault.from, Event::Due(id)),
-        Timing::Rounds(_) => world.kernel.queue.schedule(fault.from, Event::Due(id)),
+        Timing::Rounds(Rounds { every: Some(_), .. }) => foresee(world, fault.from, Event::Due(id), true),
+        Timing::Rounds(_) => foresee(world, fault.from, Event::Due(id), false),
         Timing::Random(_) => {
             let fixed = list(world, &fault.pieces).into_iter().filter(|part| part.vm().is_none());
             fixed.for_each(|part| await_failure(world, id, part));
@@ -168,7 +168,7 @@ fn begin_round(world: &mut World, id: FaultId, every: Option<Duration>) {
     }
     // After the strikes, so that one that lasts until the next round has ended by then.
     if let Some(next) = every.map(|every| world.kernel.now() + every).filter(|next| *next < until) {
-        compute::schedule_endless(world, next, Event::Due(id));
+        foresee(world, next, Event::Due(id), true);
     }
 }
 
@@ -228,7 +228,7 @@ fn await_failure(world: &mut World, id: FaultId, part: Part) {
     let at = world.kernel.now().max(fault.from) + uptime.next().max(Duration::NANOSECOND);
     if at < fault.until && world.run.end.is_none_or(|end| at <= end) {
         let strike = world.faults.strikes.insert(Strike::new(id, part, life(world, part)));
-        compute::schedule_endless(world, at, Event::Fail(strike));
+        foresee(world, at, Event::Fail(strike), true);
     }
 }
 
@@ -267,7 +267,7 @@ fn read_row(world: &mut World, id: FaultId) {
         let at = fault.from.max(whole(nanos).into());
         *upcoming = Some(row);
         if at < fault.until {
-            world.kernel.queue.schedule(at, Event::Due(id));
+            foresee(world, at, Event::Due(id), false);
         }
         return;
     }
@@ -281,4 +281,10 @@ pub(super) fn close(world: &mut World) {
             world.run.fail(problem);
         }
     }
+}
+
+/// Schedules a strike, which `is_endless` if others may follow for ever.
+fn foresee(world: &mut World, at: Time, event: Event, is_endless: bool) {
+    crate::sampling::expect_fault(world, at);
+    if is_endless { compute::schedule_endless(world, at, event) } else { world.kernel.queue.schedule(at, event) }
 }

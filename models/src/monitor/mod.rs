@@ -11,8 +11,8 @@ mod tests;
 pub(crate) mod warmup;
 
 use indexmap::IndexMap;
-pub(crate) use objectives::Clause;
-pub use objectives::{Objective, no_such_metric};
+pub(crate) use objectives::{Clause, Criterion, Margin};
+pub use objectives::{Objective, TOO_NEAR, no_such_metric};
 pub(crate) use outcomes::{Cause, Delays, Failure, Outcomes};
 pub(crate) use recorder::Recorder;
 pub(crate) use report::Report;
@@ -142,8 +142,10 @@ pub(crate) struct Monitor {
     assumptions: IndexMap<&'static str, Vec<String>>,
     /// The beginnings of the paths of metrics that cannot meet an objective, and why not.
     doubts: Vec<(String, String)>,
+    /// By path, how far the metrics of objectives may be out.
+    pub margins: IndexMap<String, Margin>,
     /// The subjects whose backlog never settled.
-    unsettled: Vec<String>,
+    pub unsettled: Vec<String>,
     uses: Vec<ResourceUse>,
 }
 
@@ -160,6 +162,10 @@ impl Monitor {
             period: metric.period,
             meaning: metric.meaning,
         })
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        self.metrics.contains_key(path)
     }
 
     /// How the metric at `path` is worked out, and its unit. The error says what could be meant.

@@ -16,6 +16,9 @@ const MOST_WINDOWS: u64 = 1_000_000;
 /// About how many windows an objective over the whole run is also looked at in.
 const INFORMATIVE_WINDOWS: u64 = 48;
 
+/// The reason for which an objective is missed when a sampled run cannot tell on which side of the limit it is.
+pub const TOO_NEAR: &str = "it is nearer to the limit than the error of `sampling`";
+
 /// A limit such as `"< 100ms"`, or a table with a limit for each window.
 pub type Objective = OrTable<String, WindowedObjective>;
 
@@ -67,6 +70,7 @@ pub(super) struct Judge {
     /// For a ceiling on a latency, what else it has to count.
     delays: Option<(Delays, Statistic)>,
     pub period: Period,
+    pub unit: Unit,
     windows: Option<Windows>,
 }
 
@@ -131,6 +135,7 @@ impl Judge {
             formula: metric.formula.clone(),
             delays: metric.delays.clone().filter(|_| limit.is_ceiling),
             period: metric.period,
+            unit: metric.unit,
             windows: None,
         }
     }
@@ -146,6 +151,11 @@ impl Judge {
     /// Its level and what a chart should call it.
     pub fn mark(&self) -> (f64, &str) {
         (self.limit.value, &self.written)
+    }
+
+    /// Whether it has missed a window in which it had to hold.
+    pub fn has_missed(&self) -> bool {
+        self.windows.as_ref().is_some_and(|windows| windows.verdict.binding && windows.verdict.missed > 0)
     }
 
     pub fn next_cut(&self) -> Time {
@@ -194,7 +204,8 @@ impl Judge {
     }
 
     /// `window` is the metric's period, if the run reached it.
-    pub fn verdict(self, window: Option<&Window>, doubts: &[(String, String)]) -> Verdict {
+    pub fn verdict(self, window: Option<&Window>, monitor: &Monitor) -> Verdict {
+        let doubts = &monitor.doubts;
         let value = window.and_then(|window| self.value(window));
         let mut reason = doubts.iter().find(|(path, _)| is_under(&self.metric, path)).map(|(_, reason)| reason.clone());
         if let (Some(f64::INFINITY), Some(window), Some((delays, _))) = (value, window, &self.delays) {
@@ -209,9 +220,54 @@ impl Judge {
             Some(windows) if windows.binding => windows.judged > 0 && windows.missed == 0,
             _ => value.is_some_and(|value| self.limit.allows(value)),
         };
+        let decisive = match &windows {
+            Some(windows) if windows.binding => windows.worst.as_ref().and_then(|worst| worst.value),
+            _ => value,
+        };
+        if let (true, Some(value), Some(margin)) = (within, decisive, monitor.margins.get(&self.metric)) {
+            let margin = margin.share * value.abs() + margin.amount;
+            if !self.limit.allows(value + margin) || !self.limit.allows(value - margin) {
+                reason.get_or_insert(TOO_NEAR.to_owned());
+            }
+        }
         let value = value.filter(|value| value.is_finite());
         let (bound, held) = (Some(self.limit), within && reason.is_none());
         Verdict { metric: self.metric, limit: self.written, bound, held, value, reason, windows }
+    }
+}
+
+/// How far a figure may be out: a share of it, and an amount in its own unit.
+pub(crate) struct Margin {
+    pub share: f64,
+    pub amount: f64,
+}
+
+/// An objective, for judging windows that are no part of its verdict.
+pub(crate) struct Criterion {
+    judge: Judge,
+    /// The length of the windows in which it must hold, if it has any.
+    pub every: Option<Duration>,
+}
+
+impl Criterion {
+    /// It leaves any mistake in the objective for its judge to report.
+    pub fn new(path: &str, objective: &Objective, monitor: &Monitor, setup: &mut Setup) -> Option<Criterion> {
+        let metric = monitor.metrics.get(path).filter(|it| !matches!(it.unit, Unit::Money | Unit::MoneyPerHour))?;
+        let (written, every) = match objective {
+            OrTable::Plain(limit) => (limit, None),
+            OrTable::Table(table) => (&table.limit, table.every.map(|every| every.0)),
+        };
+        let limit = read_limit(written, metric.unit, &Key::of("objectives", path), setup).ok()?;
+        Some(Criterion { judge: Judge::of(path, metric, written, limit), every })
+    }
+
+    pub fn limit(&self) -> Bound {
+        self.judge.limit
+    }
+
+    /// The figure to hold against the limit. It is infinite where failed work decides it.
+    pub fn value(&self, window: &Window) -> Option<f64> {
+        self.judge.value(window)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use results::Unit;
 use sim_core::Duration;
-use sim_core::stats::{CounterId, Formula, HistogramId, Statistic, Stats};
+use sim_core::stats::{Balance, CounterId, Formula, HistogramId, Statistic, Stats};
 
 use super::{Declarations, Metric, Period};
 
@@ -113,14 +113,17 @@ pub(crate) struct Outcomes {
 
 impl Outcomes {
     pub fn new(stats: &mut Stats) -> Outcomes {
-        Outcomes {
+        let outcomes = Outcomes {
             arrived: stats.counter(),
             latency: stats.histogram(),
             unfinished: stats.histogram(),
             failed: stats.counter(),
             rejected: stats.counter(),
             causes: std::array::from_fn(|_| stats.counter()),
-        }
+        };
+        let Outcomes { arrived, latency: completed, failed, rejected, .. } = outcomes;
+        stats.balance(Balance { arrived, completed, lost: [failed, rejected] });
+        outcomes
     }
 
     #[inline(always)]
@@ -136,6 +139,11 @@ impl Outcomes {
 
     pub fn of_cause(&self, cause: Cause) -> CounterId {
         self.causes[cause as usize]
+    }
+
+    /// Every counter of what went wrong.
+    pub fn mishaps(self) -> impl Iterator<Item = CounterId> {
+        [self.failed, self.rejected].into_iter().chain(self.causes)
     }
 
     pub fn arrivals(parts: &[Outcomes]) -> Formula {

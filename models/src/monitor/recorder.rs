@@ -90,6 +90,16 @@ impl Recorder {
         is_plotted || self.warmup == Some(now) || self.judges.iter().any(|judge| judge.next_cut() == now)
     }
 
+    /// The path and the unit of each objective's metric.
+    pub fn objectives(&self) -> impl Iterator<Item = (&str, results::Unit)> {
+        self.judges.iter().map(|judge| (judge.metric.as_str(), judge.unit))
+    }
+
+    /// Whether the objective on a metric has been missed in some window, whatever is still to come.
+    pub fn has_missed(&self, path: &str) -> bool {
+        self.judges.iter().any(|judge| judge.metric == path && judge.has_missed())
+    }
+
     /// Closes the windows that end now.
     pub fn cut(&mut self, stats: &mut Stats, now: Time) -> Result<(), Problem> {
         if self.warmup.take_if(|warmup| *warmup == now).is_some() {
@@ -123,7 +133,7 @@ impl Recorder {
             // One window too many matters no longer.
             judge.cut(stats, now).ok();
             let window = if judge.period == Period::Measured { report.measured() } else { Some(&whole) };
-            let verdict = judge.verdict(window, &monitor.doubts);
+            let verdict = judge.verdict(window, &monitor);
             report.results.objectives.push(verdict);
         }
         report.add_verdicts();

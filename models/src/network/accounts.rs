@@ -61,6 +61,14 @@ pub(crate) fn record(world: &mut World, from: End, to: End, bytes: f64) {
     }
 }
 
+pub(crate) fn carry_sent(world: &mut World, totals: &mut crate::sampling::Totals) {
+    for (ends, sent) in &mut world.network.accounts.sent {
+        let [from, to] = [ends.0, ends.1].map(|place| place.map_or(0, |place| place.index() + 1));
+        totals.carry(("sent", [from, to, 0]), &mut sent.bytes);
+        totals.carry(("sent", [from, to, 1]), &mut sent.between_zones);
+    }
+}
+
 /// Must follow the adding of the last place and link.
 pub(super) fn open(world: &mut World, setup: &mut Setup) {
     let (scenario, places) = (setup.scenario, &world.network.geography.places);

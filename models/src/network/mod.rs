@@ -21,7 +21,7 @@ mod tests;
 use std::collections::BTreeMap;
 
 use accounts::Accounts;
-pub(crate) use accounts::{bill, record as account};
+pub(crate) use accounts::{bill, carry_sent, record as account};
 pub(crate) use breaks::{harm_link, review_flows, rewire, why_no_path};
 use cables::{Cables, Direction, Path};
 pub(crate) use carry::{Delivery, FlowId, Recipient, Shipment, cancel, luck, send, ship, transfer};

@@ -10,8 +10,8 @@ pub use plan::*;
 pub use sweep::{Precision, Replications, Sweep};
 pub use values::{Range, Values, assigned, varied};
 
-pub use crate::monitor::no_such_metric;
 pub use crate::monitor::warmup::WarmUp;
+pub use crate::monitor::{TOO_NEAR, no_such_metric};
 
 /// What a run is for, which decides what it records over time. It changes no metric.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -19,8 +19,10 @@ pub(super) struct Market {
 }
 
 pub(super) fn start(world: &mut World, pool: PoolId) {
-    for (reclaim, position) in world.scaling.pools[pool].spot.iter().flat_map(|market| &market.reclaims).zip(0..) {
-        world.kernel.queue.schedule(reclaim.from.time(), Event::Reclaim(pool, position));
+    let reclaims = world.scaling.pools[pool].spot.iter().flat_map(|market| &market.reclaims);
+    for (at, position) in reclaims.map(|reclaim| reclaim.from.time()).zip(0..).collect::<Vec<_>>() {
+        crate::sampling::expect_fault(world, at);
+        world.kernel.queue.schedule(at, Event::Reclaim(pool, position));
     }
 }
 
@@ -29,6 +31,7 @@ pub(super) fn welcome(world: &mut World, vm: VmId) {
     let compute::Vm { pool, life, .. } = world.compute.vms[vm];
     if let Some(lifetime) = world.scaling.pools[pool].spot.as_mut().and_then(|market| market.lifetime.as_mut()) {
         let at = world.kernel.now() + lifetime.duration();
+        crate::sampling::expect_fault(world, at);
         compute::schedule_endless(world, at, Event::Notice(vm, life));
     }
 }

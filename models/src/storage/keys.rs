@@ -48,7 +48,7 @@ pub(super) struct KeyState {
     /// The time between versions, and the most that are billed besides the first.
     rotation: Option<(Duration, u64)>,
     /// Those that services and jobs have made.
-    calls: u128,
+    pub calls: u128,
     /// For its versions, and for its calls.
     lines: [Option<LineId>; 2],
     all_calls: FigureId,

@@ -13,6 +13,7 @@ mod tests;
 pub use access::Access;
 pub(crate) use access::{AccessId, Direction, Use, compile, compile_unsized};
 pub use buckets::settings::*;
+pub(crate) use buckets::{WRITTEN_BYTES, carry, request_limits};
 pub use disks::settings::*;
 pub(crate) use disks::{DiskId, VolumeId, claim, equip, find_claimable, mount, strip, unmount};
 pub(crate) use health::{impair, set_outage, set_slowdown};

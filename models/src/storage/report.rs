@@ -13,11 +13,11 @@ const DIRECTIONS: [&str; 2] = ["read", "write"];
 /// The probes of one store's reads, or of its writes.
 #[derive(Clone, Copy)]
 pub(super) struct Tally {
-    latency: HistogramId,
+    pub latency: HistogramId,
     pub unfinished: HistogramId,
     failed: CounterId,
     throttled: CounterId,
-    bytes: CounterId,
+    pub bytes: CounterId,
 }
 
 impl Tally {

@@ -4,6 +4,7 @@ mod build;
 mod estimate;
 mod replay;
 mod report;
+mod sampled;
 mod settings;
 #[cfg(test)]
 mod tests;
@@ -11,6 +12,7 @@ mod users;
 
 pub(crate) use estimate::first_demand;
 use jiff::civil::DateTime;
+pub(crate) use sampled::{admit_until, carry};
 pub use settings::*;
 use sim_core::stats::{CounterId, FigureId};
 use sim_core::{Duration, IdVec, Stream, Weights, id};
@@ -179,7 +181,9 @@ impl Model for Clients {
                     world.kernel.queue.schedule(population.intensity.from, Event::Census(source));
                 }
             }
-            schedule_arrival(world, source);
+            if !world.sampling.is_on() {
+                schedule_arrival(world, source);
+            }
         }
     }
 

@@ -10,7 +10,7 @@ use crate::services::{CAUSES, Delay, Services};
 use crate::world::World;
 
 impl Clients {
-    fn outcomes(&self, lanes: &[LaneId]) -> Vec<Outcomes> {
+    pub(super) fn outcomes(&self, lanes: &[LaneId]) -> Vec<Outcomes> {
         lanes.iter().map(|lane| self.lanes[*lane].outcomes).collect()
     }
 

@@ -1,6 +1,6 @@
 //! Figures worked out from probes.
 
-use super::{CounterId, FigureId, GaugeId, HistogramId, Window};
+use super::{CounterId, FigureId, GaugeId, HistogramId, Stats, Window};
 
 /// How to work out a figure from what probes recorded in a [`Window`]. One formula serves the whole run, a point on a
 /// plot and a window of an objective alike.
@@ -86,6 +86,31 @@ impl Formula {
             Formula::Ratio(parts) => parts[0].evaluate(window)? / parts[1].evaluate(window)?,
         };
         value.is_finite().then_some(value)
+    }
+
+    /// The figure over a second in which gauges kept their present levels and nothing else was recorded.
+    pub fn at_present(&self, stats: &Stats) -> Option<f64> {
+        let value = match self {
+            Formula::Mean(id) | Formula::Peak(id) | Formula::Final(id) => stats.level(*id) as f64,
+            Formula::Count(_) | Formula::Samples(_, Statistic::Count) | Formula::Increase(_) => 0.0,
+            Formula::Samples(..) => return None,
+            Formula::Latest(id) => stats.figures[*id]?,
+            Formula::Seconds => 1.0,
+            Formula::Constant(value) => *value,
+            Formula::Sum(parts) => parts.iter().filter_map(|part| part.at_present(stats)).reduce(|a, b| a + b)?,
+            Formula::Product(parts) => parts[0].at_present(stats)? * parts[1].at_present(stats)?,
+            Formula::Ratio(parts) => parts[0].at_present(stats)? / parts[1].at_present(stats)?,
+        };
+        value.is_finite().then_some(value)
+    }
+
+    /// The formulas that it is made of, and that are not made of others.
+    pub fn terms(&self) -> Vec<&Formula> {
+        match self {
+            Formula::Sum(parts) => parts.iter().flat_map(Formula::terms).collect(),
+            Formula::Product(parts) | Formula::Ratio(parts) => parts.iter().flat_map(Formula::terms).collect(),
+            term => vec![term],
+        }
     }
 
     /// Adds the probes that this formula reads to a window.

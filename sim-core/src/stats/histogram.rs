@@ -50,8 +50,10 @@ impl Histogram {
     pub fn record_many(&mut self, value: u64, count: u64) {
         self.count += count;
         self.sum += u128::from(value) * u128::from(count);
-        self.min = self.min.min(value);
-        self.max = self.max.max(value);
+        if value < self.min || value > self.max {
+            std::hint::cold_path();
+            (self.min, self.max) = (self.min.min(value), self.max.max(value));
+        }
         let bin = bin_of(value);
         match self.bins.get_mut(bin.wrapping_sub(self.first_bin)) {
             Some(slot) if value > 0 => *slot += count,
@@ -75,6 +77,21 @@ impl Histogram {
             let own = &mut self.bins[other.first_bin - self.first_bin..];
             own.iter_mut().zip(&other.bins).for_each(|(own, other)| *own += other);
         }
+    }
+
+    /// Adds `count` values that are spread as those of `other` are. Neither may be empty. `phase`, from 0 to 1, decides
+    /// which way fractions of a value go, so that over many phases every bin gets its share.
+    pub fn merge_scaled(&mut self, other: &Histogram, count: u64, phase: f64) {
+        let factor = count as f64 / other.count as f64;
+        let (mut below, mut given) = (0, 0);
+        let mut scale = |part: u64| {
+            below += part;
+            let due = if below == other.count { count } else { ((below as f64 * factor + phase) as u64).min(count) };
+            due - std::mem::replace(&mut given, due)
+        };
+        let zeros = scale(other.zeros);
+        let bins = other.bins.iter().map(|part| scale(*part)).collect();
+        self.merge(&Histogram { bins, zeros, count, sum: (other.sum as f64 * factor).round() as u128, ..*other });
     }
 
     #[cold]

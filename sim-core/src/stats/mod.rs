@@ -3,18 +3,25 @@
 //! Models write to *probes*: counters, gauges, histograms and figures. A *watch* on some probes is cut into
 //! [`Window`]s, and a [`Formula`] turns a window into a number. Probes hold whole numbers, so however often one watch
 //! is cut, every other sees exactly the same.
+//!
+//! Work that is not simulated can be [carried](Stats::carry): the probes then go on as they did in a [`Sample`] of it.
 
+mod carry;
 mod formula;
 mod histogram;
 mod recent;
+mod sample;
 #[cfg(test)]
 mod tests;
 mod timeline;
 mod window;
 
+use carry::Carry;
+pub use carry::PatternId;
 pub use formula::{Formula, Statistic};
 pub use histogram::Histogram;
 pub use recent::Recent;
+pub use sample::Sample;
 pub use timeline::{Point, Timeline};
 pub use window::Window;
 use window::{Level, Reading, Tallies, Tally};
@@ -54,6 +61,18 @@ pub struct Stats {
     watches: IdVec<WatchId, Window>,
     /// For counters, gauges, histograms and figures.
     audiences: [Audiences; 4],
+    balances: Vec<Balance>,
+    carry: Option<Box<Carry>>,
+}
+
+/// Probes that account for every arrival.
+pub struct Balance {
+    /// What arrived.
+    pub arrived: CounterId,
+    /// What ended well.
+    pub completed: HistogramId,
+    /// What ended otherwise, each thing in one of these.
+    pub lost: [CounterId; 2],
 }
 
 /// The watches that have each probe of one kind, so that a cut costs nothing for the others.
@@ -96,7 +115,10 @@ impl Gauge {
     fn advance(&mut self, now: Time) {
         let nanos = (now.as_nanos() - std::mem::replace(&mut self.since, now).as_nanos()) as i64;
         self.tally.area += i128::from(self.tally.last) * i128::from(nanos);
-        self.tally.peak = self.tally.peak.max(self.tally.last * i64::from(nanos > 0));
+        if self.tally.last > self.tally.peak && nanos > 0 {
+            std::hint::cold_path();
+            self.tally.peak = self.tally.last;
+        }
     }
 }
 
@@ -148,10 +170,16 @@ impl Stats {
         self.earlier.0[counter].saturating_add(self.counters[counter])
     }
 
+    /// The same, with what has been carried up to `now`.
+    pub fn total_at(&self, counter: CounterId, now: Time) -> u64 {
+        self.total(counter) + self.carry.as_ref().map_or(0, |carry| carry.count_due(counter, now))
+    }
+
     /// A gauge's integral over nanoseconds since the start.
     pub fn integral(&self, id: GaugeId, now: Time) -> i128 {
         let Gauge { tally, since } = &self.gauges[id];
-        self.earlier.1[id] + tally.area + i128::from(tally.last) * i128::from((now - *since).as_nanos())
+        let carried = self.carry.as_ref().filter(|_| tally.last == 0).map_or(0, |carry| carry.area_due(id, now));
+        self.earlier.1[id] + carried + tally.area + i128::from(tally.last) * i128::from((now - *since).as_nanos())
     }
 
     /// Records a length of time, in nanoseconds.
@@ -161,6 +189,7 @@ impl Stats {
     }
 
     /// Records a value that stands for `count` of them.
+    #[inline]
     pub fn record_many(&mut self, histogram: HistogramId, value: u64, count: u64) {
         self.histograms[histogram].record_many(value, count);
     }
@@ -168,6 +197,18 @@ impl Stats {
     /// Gives a figure its present value.
     pub fn publish(&mut self, figure: FigureId, value: Option<f64>) {
         self.figures[figure] = value;
+    }
+
+    /// Notes that some probes must still add up when work is carried.
+    pub fn balance(&mut self, balance: Balance) {
+        self.balances.push(balance);
+    }
+
+    /// A formula that reads every counter, gauge and histogram, for a watch on them all.
+    pub fn everything(&self) -> Formula {
+        let counts = Formula::Count(self.counters.ids().collect());
+        let samples = Formula::Samples(self.histograms.ids().collect(), Statistic::Count);
+        Formula::Sum(self.gauges.ids().map(Formula::Mean).chain([counts, samples]).collect())
     }
 
     /// Opens a window at time zero on the probes that `formulas` read. Call it before the first cut of any watch.
@@ -184,6 +225,7 @@ impl Stats {
 
     /// Closes a watch's window, returns it, and opens the next.
     pub fn cut(&mut self, watch: WatchId, now: Time) -> Window {
+        self.catch_up(now);
         let (watches, [counters, gauges, histograms, figures]) = (&mut self.watches, &self.audiences);
         counters.hand_out(
             watches,
@@ -198,7 +240,11 @@ impl Stats {
             watches,
             watch,
             |window| &mut window.histograms,
-            |id| std::mem::take(&mut self.histograms[id]),
+            |id| {
+                let mut recorded = std::mem::take(&mut self.histograms[id]);
+                self.carry.iter_mut().for_each(|carry| carry.deliver(id, &mut recorded));
+                recorded
+            },
         );
         figures.hand_out(
             watches,

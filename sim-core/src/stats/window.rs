@@ -26,6 +26,13 @@ impl Window {
         self.figures.extend(&later.figures);
     }
 
+    /// The same window, had a counter counted `count` more.
+    pub fn with_more(&self, counter: CounterId, count: u64) -> Window {
+        let mut window = self.clone();
+        window.counters.offer(counter, &count);
+        window
+    }
+
     /// Everything that the given histograms recorded.
     pub fn samples(&self, ids: &[HistogramId]) -> Histogram {
         let mut merged = Histogram::default();
@@ -133,6 +140,10 @@ impl<I: Copy + Ord, T: Tally> Tallies<I, T> {
 
     pub fn id(&self, position: usize) -> I {
         self.0[position].0
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (I, &T)> {
+        self.0.iter().map(|(id, tally)| (*id, tally))
     }
 
     pub fn get(&self, id: I) -> &T {

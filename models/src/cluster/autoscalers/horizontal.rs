@@ -94,7 +94,10 @@ impl ClusterState {
         let (requests, current, roll) = (workload.latest().requests, workload.desired, &workload.roll);
         let Some(scaler) = &mut workload.scaler else { return };
         let (in_flight, arrived) = scaler.requests.as_ref().map_or((0, 0), |(in_flight, arrived)| {
-            (stats.integral(*in_flight, now), arrived.iter().map(|counter| i128::from(stats.total(*counter))).sum())
+            (
+                stats.integral(*in_flight, now),
+                arrived.iter().map(|counter| i128::from(stats.total_at(*counter, now))).sum(),
+            )
         });
         let backlogs = workload.service.into_iter().flat_map(|service| world.messaging.backlogs_of(service));
         let totals = [

@@ -66,6 +66,14 @@ impl Bill {
         }
     }
 
+    pub fn carry_reads(&mut self, id: BucketId, totals: &mut crate::sampling::Totals) {
+        for (position, Read { objects, requests, bytes }) in self.reads.iter_mut().flatten().enumerate() {
+            for (which, total) in [objects, requests, bytes].into_iter().enumerate() {
+                totals.carry(("read", [sim_core::Id::index(id), position, which]), total);
+            }
+        }
+    }
+
     pub fn add_read(&mut self, class: usize, speed: RestoreSpeed, requests: u32, bytes: u64) {
         let read = &mut self.reads[class][speed as usize];
         read.objects += 1;

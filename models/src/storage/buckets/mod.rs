@@ -2,6 +2,7 @@
 
 mod bill;
 mod build;
+mod carried;
 mod classes;
 mod inventory;
 mod limits;
@@ -15,6 +16,7 @@ mod supply;
 use bill::Bill;
 pub(super) use bill::publish;
 pub(super) use build::{build, prepare};
+pub(crate) use carried::{WRITTEN_BYTES, carry, request_limits};
 use classes::Class;
 use indexmap::IndexSet;
 use inventory::{Inventory, Lot, Nanos, Shelf, State, nanos};

@@ -1,0 +1,165 @@
+//! What the sampler reads: the conditions that requests meet, and the figures by which a sample is judged.
+
+use sim_core::stats::{CounterId, Formula, Statistic, Stats, WatchId, Window};
+
+use crate::monitor::{Criterion, Outcomes};
+use crate::setup::Setup;
+use crate::storage;
+use crate::world::World;
+
+/// All that is taken to decide how requests fare.
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct Conditions {
+    /// Requests a second, by source.
+    pub rates: Vec<f64>,
+    /// Of each resource, and then the replicas of each service.
+    pub capacities: Vec<f64>,
+}
+
+impl Conditions {
+    pub fn rate(&self) -> f64 {
+        self.rates.iter().sum()
+    }
+}
+
+/// A figure whose error is followed.
+pub(super) struct Witness {
+    pub label: String,
+    pub formula: Formula,
+    pub objective: Option<Criterion>,
+    /// Whether a sample goes on until it is precise.
+    pub must_be_precise: bool,
+}
+
+impl Witness {
+    pub fn value(&self, window: &Window) -> Option<f64> {
+        self.objective.as_ref().map_or_else(|| self.formula.evaluate(window), |objective| objective.value(window))
+    }
+
+    /// The share of its samples that lie beyond it, and how many there are in all, if it is a percentile.
+    pub fn tail(&self) -> Option<(f64, Formula)> {
+        self.formula.terms().into_iter().find_map(|term| match term {
+            Formula::Samples(ids, Statistic::Quantile(share)) => {
+                Some((1.0 - share, Formula::Samples(ids.clone(), Statistic::Count)))
+            }
+            _ => None,
+        })
+    }
+
+    /// How much it would change if what it counts, such as failures, happened three times more. What a sample never
+    /// saw may be that common, at 95% confidence.
+    pub fn unseen(&self, window: &Window) -> f64 {
+        let counter = self.formula.terms().into_iter().find_map(|term| match term {
+            Formula::Count(ids) => ids.first().copied(),
+            _ => None,
+        });
+        let change = |counter| Some((self.value(&window.with_more(counter, 3))? - self.value(window)?).abs());
+        counter.and_then(change).unwrap_or(0.0)
+    }
+}
+
+/// The positions of the two witnesses that every run has.
+pub(super) const LATENCY: usize = 0;
+pub(super) const CPU: usize = 1;
+
+pub(super) struct Gear {
+    pub watch: WatchId,
+    /// Of all traffic.
+    pub endings: Formula,
+    pub error_rate: Formula,
+    pub mean_latency: Formula,
+    /// By source.
+    pub arrivals: Vec<Formula>,
+    /// The share in use of each resource.
+    pub usages: Vec<Formula>,
+    capacities: Vec<Formula>,
+    struck: Formula,
+    /// Counters of what may happen to requests too seldom for most batches to see it, sorted.
+    pub rare: Vec<CounterId>,
+    pub witnesses: Vec<Witness>,
+}
+
+impl Gear {
+    pub fn new(world: &mut World, setup: &mut Setup) -> Gear {
+        let World { traffic, services, monitor, compute, .. } = &*world;
+        let sources: Vec<(&str, Vec<Outcomes>)> = traffic.outcomes_by_source().collect();
+        let all: Vec<Outcomes> = sources.iter().flat_map(|(_, outcomes)| outcomes.clone()).collect();
+        let metric = |path: String| monitor.has(&path).then(|| monitor.look_up(&path).ok()).flatten().map(|it| it.0);
+
+        let mut usages: Vec<Formula> = monitor.resources.iter().map(|resource| resource.usage.clone()).collect();
+        usages.extend(storage::request_limits(world));
+        let capacity = |usage: &Formula| match usage {
+            Formula::Ratio(parts) => parts[1].clone(),
+            _ => Formula::Constant(1.0),
+        };
+        let replicas = services.ids().map(|service| Formula::Mean(services.probes(service).replicas));
+        let capacities = usages.iter().map(capacity).chain(replicas).collect();
+        let struck = setup.scenario.fault.keys().filter_map(|name| metric(format!("fault.{name}.struck.peak")));
+
+        let served = services.ids().flat_map(|service| services.probes(service).outcomes);
+        let mut rare: Vec<CounterId> = served.chain(all.iter().copied()).flat_map(|it| it.mishaps()).collect();
+        for subject in sources.iter().map(|(path, _)| *path).chain(services.ids().map(|id| services.path(id))) {
+            for effort in ["retries", "hedges", "breaker_openings"] {
+                if let Some(Formula::Count(ids)) = metric(format!("{subject}.{effort}")) {
+                    rare.extend(ids);
+                }
+            }
+        }
+        rare.sort_unstable();
+
+        let p99 = |outcomes: &[Outcomes]| Outcomes::latencies(outcomes).statistic(Statistic::Quantile(0.99));
+        let plain =
+            |label: String, formula, must_be_precise| Witness { label, formula, objective: None, must_be_precise };
+        let used = Formula::Sum(compute.pools.iter().map(|pool| Formula::Mean(pool.probes.used)).collect());
+        let mut witnesses = vec![
+            plain("latency".into(), p99(&all), true),
+            plain("cpu".into(), used.per(Outcomes::endings(&all).per_second()), false),
+        ];
+        for (path, objective) in &setup.scenario.objectives {
+            let (Some(formula), Some(objective)) =
+                (metric(path.clone()), Criterion::new(path, objective, monitor, setup))
+            else {
+                continue;
+            };
+            // Figures, such as costs, are not brought up to date for each batch.
+            if !formula.terms().iter().any(|term| matches!(term, Formula::Latest(_) | Formula::Increase(_))) {
+                let must_be_precise = formula.terms().iter().any(|term| {
+                    matches!(term, Formula::Samples(_, Statistic::Quantile(_) | Statistic::Mean))
+                        && matches!(path.split('.').next(), Some("traffic" | "location"))
+                });
+                witnesses.push(Witness { label: path.clone(), formula, objective: Some(objective), must_be_precise });
+            }
+        }
+        for (path, outcomes) in &sources {
+            let label = format!("{path}.latency.p99");
+            if witnesses.iter().all(|witness| witness.label != label) {
+                witnesses.push(plain(label, p99(outcomes), false));
+            }
+        }
+
+        let arrivals = sources.iter().map(|(_, outcomes)| Outcomes::arrivals(outcomes)).collect();
+        let struck = Formula::Sum(struck.collect());
+        let stats = &mut world.kernel.stats;
+        let everything = stats.everything();
+        Gear {
+            watch: stats.watch(usages.iter().chain([&everything])),
+            endings: Outcomes::endings(&all),
+            error_rate: Outcomes::error_rate(&all),
+            mean_latency: Outcomes::latencies(&all).statistic(Statistic::Mean),
+            arrivals,
+            usages,
+            capacities,
+            struck,
+            rare,
+            witnesses,
+        }
+    }
+
+    pub fn capacities<'a>(&'a self, stats: &'a Stats) -> impl Iterator<Item = f64> {
+        self.capacities.iter().map(|capacity| capacity.at_present(stats).unwrap_or(0.0))
+    }
+
+    pub fn is_struck(&self, stats: &Stats) -> bool {
+        self.struck.at_present(stats).is_some_and(|parts| parts > 0.0)
+    }
+}
