@@ -31,6 +31,7 @@ mod readers;
 mod region;
 mod requests;
 mod resilience;
+mod sampling;
 mod scaling;
 mod schedulers;
 mod scripts;
@@ -61,6 +62,7 @@ const ROWS: &[(&str, Measure)] = &[
     ("databases", databases::measure),
     ("readers", readers::measure),
     ("scaling", scaling::measure),
+    ("sampling", sampling::measure),
     ("messaging", messaging::measure),
     ("workflows", workflows::measure),
     ("analytics", analytics::measure),

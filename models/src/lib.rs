@@ -26,6 +26,7 @@ pub mod policies;
 pub mod questions;
 pub mod quotas;
 pub mod recovery;
+pub mod sampling;
 pub mod scaling;
 mod scenario;
 pub mod services;

@@ -32,6 +32,7 @@ macro_rules! with_models {
             recovery::Recoveries { recovery: Recovery },
             hybrid::Boundaries { boundary: Boundary, residency: Residency },
             finance::Finance { budget: Budget, commitment: Commitment, contract: Contract },
+            sampling::Samples {},
         }
     };
 }

@@ -34,6 +34,9 @@ macro_rules! define_scenario {
             /// Multiplies every rate of arrival and number of users. Traces and stated counts stay as they are.
             /// Default: `"1x"`.
             pub demand_scale: Option<crate::language::Factor>,
+            /// Simulates requests only in windows, carries what they do through the rest of the run, and states the
+            /// error. It is for runs of too many requests to simulate. Default: `false`.
+            pub sampling: Option<crate::sampling::Sampling>,
             /// What holds for the whole network.
             #[serde(default)]
             pub network: crate::network::NetworkWide,

@@ -76,7 +76,7 @@ macro_rules! define_world {
             pub(crate) monitor: Monitor,
             pub(crate) ledger: Ledger,
             pub(crate) journal: Journal,
-            recorder: Option<Recorder>,
+            pub(crate) recorder: Option<Recorder>,
             $(pub(crate) $folder: crate::$folder::$model,)*
         }
 
@@ -185,6 +185,11 @@ impl Run {
     #[cold]
     pub fn fail(&mut self, problem: Problem) {
         self.fault.get_or_insert(problem);
+        self.over = true;
+    }
+
+    /// Ends the run before its time, with results.
+    pub fn stop(&mut self) {
         self.over = true;
     }
 
@@ -311,13 +316,16 @@ impl World {
                 .map(|recorder| recorder.next_cut().min(self.ledger.next_pause()))
                 .filter(|pause| *pause < end);
             // What is due at the very end still happens.
-            let limit = pause.unwrap_or(end + Duration::NANOSECOND);
-            if self.play(limit.min(stop), last_event) {
-                if stop < limit {
+            let (limit, look) = (pause.unwrap_or(end + Duration::NANOSECOND), self.sampling.next_look());
+            let last_event = if self.sampling.is_carrying() { self.run.events + 1 } else { last_event };
+            match self.play(limit.min(look).min(stop), last_event) {
+                true if stop < limit.min(look) => {
                     self.kernel.queue.advance_to(stop);
                     break;
                 }
-                self.reach(pause, end);
+                true if look < limit => crate::sampling::look(self),
+                true => self.reach(pause, end),
+                false => crate::sampling::follow(self),
             }
         }
         let now = self.now();
@@ -389,6 +397,7 @@ impl World {
     }
 
     fn publish(&mut self, reads_costs: bool) {
+        crate::sampling::settle(self);
         MODELS.iter().for_each(|model| (model.publish)(self));
         self.ledger.publish(self.kernel.now(), &mut self.kernel.stats, reads_costs);
     }

@@ -54,6 +54,11 @@ impl Stream {
         rand_distr::Distribution::sample(&rand_distr::Exp1, &mut self.0)
     }
 
+    /// A normal draw with a mean of 0 and a standard deviation of 1.
+    pub fn normal(&mut self) -> f64 {
+        rand_distr::Distribution::sample(&rand_distr::StandardNormal, &mut self.0)
+    }
+
     /// A rank from 1 to `count`, with a chance in proportion to the rank to the power of minus `skew`.
     pub fn zipf(&mut self, count: u32, skew: f64) -> u32 {
         let zipf = rand_distr::Zipf::new(f64::from(count), skew);

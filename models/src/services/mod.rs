@@ -226,6 +226,12 @@ impl Services {
     }
 }
 
+/// Tells the ledger what every replica has done so far.
+pub(crate) fn settle_replicas(world: &mut World) {
+    let World { services: Services { replicas, services, .. }, ledger, .. } = world;
+    replicas.iter_mut().for_each(|replica| replica.settle(ledger, &services[replica.service].path));
+}
+
 impl Model for Services {
     type Event = Event;
 
@@ -256,11 +262,8 @@ impl Model for Services {
     }
 
     fn close(world: &mut World) {
-        let World { services, kernel, ledger, .. } = world;
-        services
-            .replicas
-            .iter_mut()
-            .for_each(|replica| replica.settle(ledger, &services.services[replica.service].path));
+        settle_replicas(world);
+        let World { services, kernel, .. } = world;
         for frame in services.frames.values() {
             let Some(endpoint) = frame.role.endpoint() else { continue };
             let endpoint = &services.endpoints[endpoint];
