@@ -5,6 +5,7 @@ use sim_core::stats::{Formula, Statistic};
 use crate::Key;
 use crate::demand::Spacing;
 use crate::language::OrTable;
+use crate::policies::Choice;
 use crate::scaling::ScalingPolicy;
 use crate::services::Step;
 use crate::setup::Setup;
@@ -108,7 +109,10 @@ fn check_pool(setup: &mut Setup, name: &str) {
         ("latency", autoscale.latency.is_some()),
         ("queue", autoscale.queue.is_some()),
         ("steps", autoscale.steps.iter().any(|step| step.latency.is_some() || step.queue.is_some())),
-        ("policy", !matches!(autoscale.policy, None | Some(ScalingPolicy::Target | ScalingPolicy::Steps))),
+        (
+            "policy",
+            !matches!(autoscale.policy, None | Some(Choice::BuiltIn(ScalingPolicy::Target | ScalingPolicy::Steps))),
+        ),
     ];
     let reason =
         "latency and queues swing by chance more than a sample shows, so only `cpu` and `rate` can be followed";
