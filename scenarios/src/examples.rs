@@ -1,5 +1,8 @@
 //! The examples that are built into the program: every scenario in the folder `examples`.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::HashSet;
 use std::path::Path;
 use std::sync::LazyLock;
@@ -16,7 +19,7 @@ const SUBJECTS: &[(&str, &[&str])] = &[
     ("Studies", &["sweep", "replications"]),
     ("Jobs", &["jobs"]),
     ("CloudSim's examples", &["cloudsim"]),
-    ("Datacenters", &["hypervisor", "overcommit", "consolidation"]),
+    ("Datacenters", &["hypervisor", "overcommit", "consolidation", "vmware"]),
     ("The network", &["transfers", "location"]),
     ("Money and quotas", &["commitment", "quota", "quotas"]),
     ("Storage", &["bucket", "disk"]),
@@ -25,7 +28,7 @@ const SUBJECTS: &[(&str, &[&str])] = &[
     ("Hybrid clouds", &["boundary"]),
     ("Containers and functions", &["cluster", "function"]),
     ("Databases and messaging", &["database", "topic"]),
-    ("Workflows and analytics", &["workflow", "hdfs", "mapreduce", "spark", "pipeline", "warehouse"]),
+    ("Workflows and analytics", &["workflow", "hdfs", "mapreduce", "spark", "stream", "warehouse"]),
     ("Policies in scripts", &["script"]),
     ("Plans", &["plan"]),
 ];
