@@ -2,4 +2,5 @@
 
 fn main() {
     println!("cargo::rerun-if-changed=examples");
+    println!("cargo::rerun-if-changed=labs");
 }

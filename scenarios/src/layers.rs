@@ -1,10 +1,13 @@
 //! From files and overrides to one tree: `extends`, `remove` and `--set`.
 
+mod fence;
+
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
+pub use fence::Fence;
 use models::Key;
 use models::language::{nearest, suggestion};
 use toml::Spanned;
@@ -31,20 +34,33 @@ pub struct Document {
     pub root: Node,
     /// The files and folders of data that have been asked for, by the setting that names each.
     data: Mutex<BTreeMap<(Key, String), PathBuf>>,
+    /// Present if the scenario may not read whatever it likes.
+    fence: Option<Arc<Fence>>,
 }
 
 impl Document {
     pub fn read(path: &Path, text: Option<&str>, overrides: &[impl AsRef<str>]) -> Result<Document, Diagnostics> {
-        let mut document =
-            Document { sources: Vec::new(), root: empty_table(Place::default()), data: Mutex::default() };
+        let mut document = Document::empty(None);
         let text = text.map_or_else(|| read_text(path), |text| Ok(text.to_owned())).map_err(Diagnostic::new)?;
         document.root = document.layer(path, text, &mut Vec::new())?;
         document.changed("--set", Path::new(""), overrides)
     }
 
+    /// The file `name` in `folder`. Neither it nor anything that it names may be outside `fence`.
+    pub fn read_within(fence: &Arc<Fence>, folder: &Path, name: &str) -> Result<Document, Diagnostics> {
+        let mut document = Document::empty(Some(fence.clone()));
+        let path = document.locate(folder, name).map_err(Diagnostic::new)?;
+        document.root = document.layer(&path, read_text(&path).map_err(Diagnostic::new)?, &mut Vec::new())?;
+        Ok(document)
+    }
+
+    fn empty(fence: Option<Arc<Fence>>) -> Document {
+        Document { sources: Vec::new(), root: empty_table(Place::default()), data: Mutex::default(), fence }
+    }
+
     /// The same settings, with no data asked for yet.
     pub fn copy(&self) -> Document {
-        Document { sources: self.sources.clone(), root: self.root.clone(), data: Mutex::default() }
+        Document { sources: self.sources.clone(), root: self.root.clone(), ..Document::empty(self.fence.clone()) }
     }
 
     /// With some `path=value`, which messages call `name` and whose paths are relative to `folder`.
@@ -74,11 +90,18 @@ impl Document {
     }
 
     /// A path that the setting at `key` names, relative to the file that wrote it.
+    ///
+    /// One that leads outside the fence becomes the empty path, which nothing can open, and the fence keeps the reason.
     pub fn resolve(&self, key: &Key, path: &str) -> PathBuf {
-        let resolved = self.folder_of(key).join(path);
+        let resolved = self.locate(self.folder_of(key), path).unwrap_or_default();
         let mut data = self.data.lock().unwrap_or_else(PoisonError::into_inner);
         data.insert((key.clone(), path.to_owned()), resolved.clone());
         resolved
+    }
+
+    /// Every file that a scenario names is found through here.
+    fn locate(&self, folder: &Path, name: &str) -> Result<PathBuf, String> {
+        self.fence.as_ref().map_or_else(|| Ok(folder.join(name)), |fence| fence.admit(folder, name))
     }
 
     /// The folder of the file that wrote the setting at `key`.
@@ -113,8 +136,8 @@ impl Document {
         let mut merged = empty_table(own.place.clone());
         chain.push(path.canonicalize().unwrap_or_else(|_| path.to_owned()));
         for base in own.take("extends").iter().flat_map(Node::items) {
-            let path =
-                base.as_text().map(|name| folder.join(name)).ok_or_else(|| "expected the name of a file".to_owned());
+            let name = base.as_text().ok_or_else(|| "expected the name of a file".to_owned());
+            let path = name.and_then(|name| self.locate(&folder, &name));
             let read = path.and_then(|path| match path.canonicalize() {
                 Ok(real) if chain.contains(&real) => Err("these files extend each other in a circle".to_owned()),
                 _ if self.sources.len() >= MOST_FILES => {
@@ -254,7 +277,7 @@ pub fn split_path(path: &str) -> Vec<String> {
     plain.split('.').map(|part| part.trim().to_owned()).collect()
 }
 
-fn read_text(path: &Path) -> Result<String, String> {
+pub fn read_text(path: &Path) -> Result<String, String> {
     let mut bytes = Vec::new();
     files::open(path)?
         .take(LARGEST_FILE + 1)

@@ -27,6 +27,7 @@ mod diagnostics;
 pub mod examples;
 mod files;
 pub mod import;
+pub mod labs;
 mod layers;
 mod limits;
 mod loaded;

@@ -2,6 +2,7 @@
 
 mod desk;
 mod explanations;
+mod labs;
 #[cfg(unix)]
 mod robustness;
 mod studies;
