@@ -6,6 +6,7 @@ mod compare;
 mod console;
 mod explain;
 mod import;
+mod lab;
 mod new;
 mod plan;
 mod run;
@@ -73,6 +74,9 @@ enum Command {
         #[arg(long, value_name = "DIR", default_value = ".")]
         out: PathBuf,
     },
+    /// Do a teaching lab, or mark one
+    #[command(subcommand)]
+    Lab(lab::Action),
     /// Search the built-in prices
     Catalog(catalog::Arguments),
     /// Search [plan] for the best set-up that meets [objectives]
@@ -165,6 +169,7 @@ fn main() -> ExitCode {
         Command::Merge { folders, destination } => study::merge(&folders, &destination),
         Command::Check { input, json } => check(&input, json),
         Command::New { example, out } => new::new(example.as_deref(), &out),
+        Command::Lab(action) => lab::run(action),
         Command::Catalog(arguments) => catalog::run(arguments),
         Command::Plan(arguments) => plan::run(arguments),
         Command::Explain(question) => explain::run(question),

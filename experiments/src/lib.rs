@@ -6,6 +6,7 @@ mod effort;
 mod estimate;
 pub mod explain;
 mod judging;
+pub mod labs;
 mod outcome;
 pub mod plan;
 mod replications;
