@@ -261,7 +261,10 @@ pub(super) fn fail_where(world: &mut World, is_lost: impl Fn(&World, StoreId, &S
     let lost = world.storage.operations.iter().filter(|(_, operation)| {
         operation.service.is_ok_and(|service| is_lost(world, world.storage.accesses[operation.access].store, &service))
     });
-    lost.map(|(id, _)| id).collect::<Vec<_>>().into_iter().for_each(|id| fail(world, id, Cause::StorageDown));
+    // The order of slots depends on other stores' traffic.
+    let mut lost: Vec<_> = lost.map(|(id, operation)| (operation.started, id)).collect();
+    lost.sort_by_key(|(started, _)| *started);
+    lost.into_iter().for_each(|(_, id)| fail(world, id, Cause::StorageDown));
 }
 
 /// Fails the operations of whatever is down.

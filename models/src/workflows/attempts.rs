@@ -5,7 +5,7 @@ use sim_core::{Duration, Task, TaskSpec, Time};
 use super::actions::{self, Action, Actions};
 use super::graph::{Graph, Piece, TaskId};
 use super::hauls::{self, Leg, Owner};
-use super::runs::{self, Status};
+use super::runs::{self, Status, Trail};
 use super::workers::{Room, cores_of};
 use super::{
     AttemptId, Event, FileId, HaulId, Phase, RunId, Split, WorkerId, Workflows, dispatch, hdfs, report, story,
@@ -46,6 +46,7 @@ pub struct Attempt {
     phase: Phase,
     since: Time,
     pub split: Split,
+    before: Trail,
     /// What it has written to HDFS so far.
     file: Option<FileId>,
 }
@@ -71,7 +72,7 @@ pub fn launch(world: &mut World, run: RunId, graph: &Graph, task: TaskId, worker
     runs::set_status(world, run, task, Status::Running);
     let (all, now, needs) = (&mut world.workflows, world.kernel.now(), graph.stage(task.stage).needs);
     let mut actions = actions::plan(all, run, graph, task, worker);
-    // These two cannot fail or be done at once.
+    // Any other action might end it before its caller is done.
     if !matches!(actions.front(), Some((_, Action::Compute(_) | Action::Pause(_)))) {
         actions.push_front((Phase::Startup, Action::Pause(Duration::ZERO)));
     }
@@ -97,6 +98,7 @@ pub fn launch(world: &mut World, run: RunId, graph: &Graph, task: TaskId, worker
         phase,
         since: now,
         split: Split::default(),
+        before: own.trail_to(task.stage, now, all.workflows[own.workflow].rules.locality_wait),
         file: None,
     });
     own.attempts.push(id);
@@ -344,14 +346,14 @@ pub fn cancel(world: &mut World, id: AttemptId) {
 }
 
 fn succeed(world: &mut World, id: AttemptId) {
-    let Attempt { run: run_id, task, worker, twin, file, split, .. } = remove(world, id, "completed", None);
+    let Attempt { run: run_id, task, worker, twin, file, split, before, .. } = remove(world, id, "completed", None);
     twin.inspect(|twin| cancel(world, *twin));
     let run = &mut world.workflows.runs[run_id];
     let own = run.task_mut(task);
     (own.worker, own.file) = (worker.unwrap_or_default(), file.unwrap_or_default());
     run.files.extend(file);
     world.kernel.stats.count(world.workflows.workflows[run.workflow].probes.completed, 1);
-    runs::task_done(world, run_id, task, split);
+    runs::task_done(world, run_id, task, before, split);
 }
 
 #[cold]
@@ -396,7 +398,9 @@ fn fail(world: &mut World, id: AttemptId, setback: Setback) {
 
 pub fn lose_all_on(world: &mut World, worker: WorkerId, cause: Cause) {
     let lost = world.workflows.attempts.iter().filter(|(_, attempt)| attempt.worker == Some(worker));
-    for id in lost.map(|(id, _)| id).collect::<Vec<_>>() {
+    let mut lost: Vec<_> = lost.map(|(id, own)| ((own.started, own.task.stage, own.task.index), id)).collect();
+    lost.sort_by_key(|(order, _)| *order);
+    for (_, id) in lost {
         if world.workflows.attempts.contains_key(id) {
             fail(world, id, Setback::LostWorker(cause));
         }

@@ -25,21 +25,23 @@ mod story;
 mod tests;
 mod workers;
 
+use std::collections::{BTreeSet, VecDeque};
+
 pub(crate) use attempts::{answered, work_done};
 pub(crate) use hauls::leg_ended;
 pub use settings::*;
 use sim_core::{Duration, IdVec, Stream, id};
 use slotmap::SlotMap;
 
-use crate::Scenario;
 use crate::billing::PayerId;
-use crate::compute::Listing;
+use crate::compute::{Listing, PoolId};
 use crate::language::Draw;
 use crate::model::{Model, Signal};
 use crate::monitor::{Cause, Report};
 use crate::services::{self, FrameId, Offer};
 use crate::setup::Setup;
 use crate::world::World;
+use crate::{Key, Scenario};
 
 id! {
     /// One `[workflow.NAME]`.
@@ -75,6 +77,8 @@ pub(crate) struct Workflows {
     /// How many runs there have been.
     serial: u64,
     listing: Listing,
+    /// The settings that move data between pools at different sites, with the sender and the receiver.
+    pub crossings: BTreeSet<(Key, [PoolId; 2])>,
 }
 
 struct WorkflowState {
@@ -90,7 +94,7 @@ struct WorkflowState {
     /// How many runs are under way, what they weigh, and those that wait for one to end.
     active: u32,
     tasks: u64,
-    waiting: std::collections::VecDeque<RunId>,
+    waiting: VecDeque<RunId>,
     /// What its last run left in HDFS.
     files: Vec<FileId>,
     probes: report::Probes,

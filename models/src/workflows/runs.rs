@@ -54,16 +54,18 @@ pub struct Run {
     pub speculation: Timer,
     /// The reference cores that its attempts have held, times nanoseconds.
     pub held: f64,
-    /// To the stage that ended last.
+    /// To the task that ended last.
     pub trail: Trail,
     pub bars: Vec<Bar>,
 }
 
-/// The chain of tasks that led to some moment, each of which began to wait when the one before ended.
+/// The chain of tasks that led to some moment, each of which waited for the one before: for its end, or for its cores.
 #[derive(Clone, Copy, Default)]
 pub struct Trail {
+    pub until: Time,
+    /// From when the run was asked for.
     pub split: Split,
-    /// The position of the last one's bar.
+    /// The position of the last bar that was kept of it.
     pub bar: Option<u32>,
 }
 
@@ -75,7 +77,7 @@ pub struct StageState {
     pub left: u32,
     pub waiting: u32,
     has_ended: bool,
-    opened: Time,
+    /// To when it was opened.
     trail: Trail,
     pub queue: Queue,
     /// Whether the dispatcher knows of it.
@@ -125,6 +127,15 @@ impl Run {
 
     pub fn task_mut(&mut self, task: TaskId) -> &mut TaskState {
         &mut self.tasks[(self.graph.stage(task.stage).first + task.index) as usize]
+    }
+
+    /// What a task of a stage that starts now has waited for.
+    pub fn trail_to(&self, stage: u32, now: Time, locality_wait: Duration) -> Trail {
+        let state = &self.stages[stage as usize];
+        // Cores may have been passed over since they came free.
+        let is_choosy = state.queue.choosy.as_ref().is_some_and(|choosy| choosy.since.is_some());
+        let slack = if is_choosy { locality_wait + locality_wait } else { Duration::ZERO };
+        if self.trail.until > state.trail.until && self.trail.until + slack >= now { self.trail } else { state.trail }
     }
 
     pub fn label(&self) -> String {
@@ -189,7 +200,8 @@ fn admit(world: &mut World, id: WorkflowId) {
         let run = &mut runs[run_id];
         workflow.active += 1;
         workflow.tasks += weight(&run.graph);
-        run.trail.split[Phase::Wait as usize] = world.kernel.now() - run.arrived;
+        run.trail.until = world.kernel.now();
+        run.trail.split[Phase::Wait as usize] = run.trail.until - run.arrived;
         run.tasks = vec![TaskState::default(); run.graph.tasks as usize];
         for cluster in run.graph.stages.iter().flat_map(|stage| &stage.clusters) {
             match run.claims.iter_mut().find(|claim| claim.cluster == *cluster) {
@@ -238,8 +250,7 @@ fn begin_pass(world: &mut World, id: RunId) {
 
 fn open(world: &mut World, id: RunId, graph: &Graph, stage: u32) {
     let run = &mut world.workflows.runs[id];
-    let state = &mut run.stages[stage as usize];
-    (state.opened, state.trail) = (world.kernel.now(), run.trail);
+    run.stages[stage as usize].trail = run.trail;
     claim_clusters(world, id, &graph.stage(stage).clusters);
     (0..graph.stage(stage).count).for_each(|index| dispatch::enqueue(world, id, TaskId { stage, index }));
 }
@@ -284,8 +295,8 @@ pub fn retry(world: &mut World, id: RunId) {
     due.inspect(|(_, task)| dispatch::enqueue(world, id, *task));
 }
 
-/// Records that a task is done. `split` is that of the attempt that did it.
-pub fn task_done(world: &mut World, id: RunId, task: TaskId, mut split: Split) {
+/// Records that a task is done. `before` led to the attempt that did it, which took `split`.
+pub fn task_done(world: &mut World, id: RunId, task: TaskId, before: Trail, mut split: Split) {
     set_status(world, id, task, Status::Done);
     let (Workflows { runs, workflows, .. }, now) = (&mut world.workflows, world.kernel.now());
     let run = &mut runs[id];
@@ -293,18 +304,14 @@ pub fn task_done(world: &mut World, id: RunId, task: TaskId, mut split: Split) {
     let took = split.iter().fold(Duration::ZERO, |sum, part| sum + *part);
     state.left -= 1;
     state.durations.extend(rules.speculates.then_some(took));
-    let (left, speculates) = (state.left, rules.speculates);
-    if !state.has_ended {
-        split[Phase::Wait as usize] = now - state.opened - took;
-        let (from, before) = (state.opened, state.trail);
-        let bar =
-            report::note_bar(run, rules.iterations, Bar { task, pass: run.pass, from, split, before: before.bar });
-        if left == 0 {
-            run.trail = Trail { split: std::array::from_fn(|phase| before.split[phase] + split[phase]), bar };
-            return end_stage(world, id, task.stage);
-        }
-    }
-    if left == 0 {
+    let (left, has_ended, speculates) = (state.left, state.has_ended, rules.speculates);
+    split[Phase::Wait as usize] = now - before.until - took;
+    let bar = Bar { task, pass: run.pass, from: before.until, split, before: before.bar };
+    let bar = report::note_bar(run, rules.iterations, bar).or(before.bar);
+    run.trail = Trail { until: now, split: std::array::from_fn(|phase| before.split[phase] + split[phase]), bar };
+    if left == 0 && !has_ended {
+        end_stage(world, id, task.stage);
+    } else if left == 0 {
         lineage::unpark(world, id);
     } else if speculates {
         speculation::watch(world, id, task.stage);

@@ -81,6 +81,31 @@ fn places_of(world: &World, pools: &[PoolId]) -> Vec<PlaceId> {
     places
 }
 
+/// Checks and records that bytes pass from some pools to others, wherever tasks land.
+fn note_routes(world: &mut World, setup: &mut Setup, key: &Key, senders: &[PoolId], receivers: &[PoolId]) {
+    let mut missing = None;
+    for ends in senders.iter().flat_map(|from| receivers.iter().map(move |to| [*from, *to])) {
+        if let [Some(from), Some(to)] = ends.map(|pool| world.compute.pools[pool].site)
+            && from != to
+        {
+            missing = missing.or(world.network.check_route(from.into(), to.into()).err());
+            world.workflows.crossings.insert((key.clone(), ends));
+        }
+    }
+    setup.problems.extend(missing.map(|text| Problem::new(key, text).depending_on(Key::top("link"))));
+    world.network.note_use(&mut world.monitor, setup.scenario);
+}
+
+/// A pool that is to take tasks, and those that it bursts into.
+fn family(world: &World, setup: &mut Setup, key: &Key, position: usize) -> Vec<PoolId> {
+    let pool = PoolId::from_index(position);
+    if setup.scenario.vms[position].trace.is_some() {
+        let path = &world.compute.pools[pool].path;
+        setup.refuse(key, format!("the VMs of {path} replay a trace, and do only their own work\nuse another pool"));
+    }
+    world.compute.family(pool).collect()
+}
+
 /// Each of some names, with its own key.
 fn keyed<'a>(key: &'a Key, names: &'a Names) -> impl Iterator<Item = (Key, &'a String)> {
     let own = move |position: usize| if matches!(names, OrList::One(_)) { key.clone() } else { key.at(position) };
@@ -219,7 +244,7 @@ impl Builder<'_, '_> {
         for (key, name) in keyed(key, names) {
             let more: Vec<PoolId> =
                 match self.setup.find(&key, name, &[("vms", vms), ("data_cluster", data_cluster)])? {
-                    (0, pool) => self.world.compute.family(PoolId::from_index(pool)).collect(),
+                    (0, pool) => family(self.world, self.setup, &key, pool),
                     (_, cluster) => self.world.workflows.clusters[ClusterId::from_index(cluster)].workers.clone(),
                 };
             if more.iter().any(|pool| pools.contains(pool)) {
@@ -239,15 +264,6 @@ impl Builder<'_, '_> {
     fn check_size(&mut self, key: &Key, stage: &Stage) {
         let text = stage.venue.and_then(|venue| too_large(stage, &self.sizes(venue)));
         self.setup.problems.extend(text.map(|text| Problem::new(key, text).depending_on(Key::top("vms"))));
-    }
-
-    /// Checks that bytes can pass between some pools, wherever tasks land.
-    fn check_routes(&mut self, key: &Key, senders: &[PoolId], receivers: &[PoolId]) {
-        let [senders, receivers] = [senders, receivers].map(|pools| places_of(self.world, pools));
-        let mut pairs = senders.iter().flat_map(|from| receivers.iter().map(move |to| (*from, *to)));
-        let missing = pairs.find_map(|(from, to)| self.world.network.check_route(from, to).err());
-        self.setup.problems.extend(missing.map(|text| Problem::new(key, text).depending_on(Key::top("link"))));
-        self.world.network.note_use(&mut self.world.monitor, self.setup.scenario);
     }
 
     fn pools(&self, venue: Option<VenueId>) -> Vec<PoolId> {

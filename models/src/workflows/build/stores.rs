@@ -5,7 +5,7 @@ use std::sync::Arc;
 use results::{Notation, Unit};
 use sim_core::{Duration, Id, Timer};
 
-use super::Builder;
+use super::{Builder, family, note_routes, places_of};
 use crate::billing::{self, ItemCharge, Measure};
 use crate::compute::PoolId;
 use crate::language::Span;
@@ -68,11 +68,10 @@ fn add_cluster(world: &mut World, setup: &mut Setup, name: &str, settings: &Data
     let [workers, masters] =
         [("workers", Some(&settings.workers)), ("masters", settings.masters.as_ref())].map(|own| {
             let found = own.1.map(|names| setup.find_all(&key.at(own.0), names, "vms", vms)).unwrap_or_default();
-            found.into_iter().flat_map(|pool| world.compute.family(PoolId::from_index(pool))).collect::<Vec<_>>()
+            found.into_iter().flat_map(|pool| family(world, setup, &key.at(own.0), pool)).collect::<Vec<_>>()
         });
     let disk = settings.disk.as_ref().filter(|_| !workers.is_empty()).and_then(|name| {
-        let (access, places) =
-            (Access { disk: Some(name.clone()), ..Access::default() }, super::places_of(world, &workers));
+        let (access, places) = (Access { disk: Some(name.clone()), ..Access::default() }, places_of(world, &workers));
         let read = storage::compile_unsized(world, setup, &key, &access, Direction::Read, &workers, &places)?;
         let known = setup.problems.len();
         let write = storage::compile_unsized(world, setup, &key, &access, Direction::Write, &workers, &places)?;
@@ -94,6 +93,9 @@ fn add_cluster(world: &mut World, setup: &mut Setup, name: &str, settings: &Data
         crew.is_held_back = settings.delete_when_idle.is_some();
         own.line().filter(|_| !is_worker).inspect(|line| world.ledger.add_pools(*line, &workers));
     }
+    let holders: Vec<_> =
+        workers.iter().copied().filter(|pool| world.workflows.workers.crew(*pool).holds_blocks).collect();
+    note_routes(world, setup, &key.at("workers"), &holders, &holders);
     let block = settings.block.map_or(USUAL_BLOCK, |block| block.0);
     if block < 1 << 20 {
         setup.refuse(&key.at("block"), "this must be at least 1MiB");
@@ -244,11 +246,13 @@ impl Builder<'_, '_> {
                     let cause = format!("the workers of {path} are all spot VMs, which hold no blocks");
                     self.setup.refuse(key, format!("{cause}\nadd a pool that is not spot, or use a bucket"));
                 }
-                self.check_routes(key, pools, &nodes);
+                let [senders, receivers] =
+                    if direction == Direction::Read { [&nodes[..], pools] } else { [pools, &nodes[..]] };
+                note_routes(self.world, self.setup, key, senders, receivers);
                 Some(Sink::Hdfs(*cluster))
             }
             Store::Shared(access) => {
-                let places = super::places_of(self.world, pools);
+                let places = places_of(self.world, pools);
                 storage::compile_unsized(self.world, self.setup, key, access, direction, pools, &places)
                     .map(Sink::Store)
             }

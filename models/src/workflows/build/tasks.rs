@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use super::stores::Store;
-use super::{Builder, keyed, places_of};
+use super::{Builder, keyed, note_routes, places_of};
 use crate::Key;
 use crate::language::{Amount, Names};
 use crate::services::{self, CallPlan, Target};
@@ -257,7 +257,7 @@ impl Builder<'_, '_> {
                 }
                 None => {
                     let holders = self.pools(product.venue);
-                    self.check_routes(&key, &holders, &pools);
+                    note_routes(self.world, self.setup, &key, &holders, &pools);
                     chain.clusters.extend(self.on_demand(&holders, []));
                     (Origin::Vms(product.stage), &product.kept)
                 }
@@ -335,6 +335,9 @@ impl Builder<'_, '_> {
             ..Stage::default()
         };
         self.check_size(key, &stage);
+        if stage.steps.iter().any(|step| step.cache.is_some()) {
+            note_routes(self.world, self.setup, key, &pools, &pools);
+        }
         let (block, files) = (self.split_size(store.as_ref().map(|(_, store)| store)), 0..stage.count);
         if files.clone().map(|file| count_splits(stage.output(file), block)).fold(0, u64::saturating_add) > MOST_TASKS {
             return self.refuse_size(key);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::stores::Store;
-use super::{Builder, too_large};
+use super::{Builder, note_routes, too_large};
 use crate::inputs::{GraphRow, TaskRow, Trace, WorkflowFormat, WorkflowTrace};
 use crate::storage::Direction;
 use crate::workflows::ClusterId;
@@ -109,7 +109,7 @@ impl Builder<'_, '_> {
             self.world.monitor.assume(&self.key, "The files that no task makes are on every VM already.");
         }
         if has_files && store.is_none() {
-            self.check_routes(&self.key.at("on"), &pools, &pools);
+            note_routes(self.world, self.setup, &self.key.at("on"), &pools, &pools);
         }
         let venue = self.home?;
         let template = Template {

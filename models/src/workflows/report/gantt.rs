@@ -8,8 +8,9 @@ use crate::workflows::runs::Run;
 use crate::workflows::{PHASES, Split, WorkflowState};
 
 const MOST_ROWS: usize = 60;
-/// Of a run that has more tasks than that, about so many are kept besides the last of each stage.
-const SAMPLED: u64 = 30;
+const MOST_CRITICAL_ROWS: usize = 40;
+/// About so many bars of a run are kept, besides the last of each stage.
+const MOST_KEPT: u64 = 20_000;
 /// A run that has more stages than this, over all its passes, is not drawn.
 const MOST_STAGES: u64 = 100_000;
 
@@ -17,10 +18,10 @@ const MOST_STAGES: u64 = 100_000;
 pub struct Bar {
     pub task: TaskId,
     pub pass: u32,
-    /// When its stage was opened.
+    /// When what it waited for ended.
     pub from: Time,
     pub split: Split,
-    /// The position of the bar whose end opened it.
+    /// The position of the last bar on the chain that led to it.
     pub before: Option<u32>,
 }
 
@@ -28,7 +29,7 @@ pub struct Bar {
 #[inline]
 pub fn note_bar(run: &mut Run, passes: u32, bar: Bar) -> Option<u32> {
     let (tasks, left) = (u64::from(run.graph.tasks) * u64::from(passes), run.stages[bar.task.stage as usize].left);
-    let stride = if tasks <= MOST_ROWS as u64 { 1 } else { tasks.div_ceil(SAMPLED) };
+    let stride = tasks.div_ceil(MOST_KEPT);
     let is_wanted = u64::from(left) % stride == 0 && run.graph.stages.len() as u64 * u64::from(passes) <= MOST_STAGES;
     is_wanted.then(|| {
         run.bars.push(bar);
@@ -46,10 +47,11 @@ pub(super) fn chart(workflow: &WorkflowState) -> Option<Chart> {
     // The critical path is kept before the rest, and each is thinned out evenly.
     let (critical, others): (Vec<usize>, Vec<usize>) = (0..run.bars.len()).partition(|own| is_critical[*own]);
     let thinned = |all: &[usize], most: usize| {
-        (0..all.len().min(most)).map(|own| all[own * all.len() / all.len().min(most)]).collect::<Vec<_>>()
+        let count = all.len().min(most);
+        (0..count).map(|own| all[own * (all.len() - 1) / (count - 1).max(1)]).collect::<Vec<_>>()
     };
-    let mut shown =
-        [thinned(&critical, MOST_ROWS), thinned(&others, MOST_ROWS.saturating_sub(critical.len()))].concat();
+    let others = thinned(&others, MOST_ROWS - critical.len().min(MOST_CRITICAL_ROWS));
+    let mut shown = [thinned(&critical, MOST_ROWS - others.len()), others].concat();
     shown.sort_by_key(|own| (run.bars[*own].from, run.bars[*own].pass, run.bars[*own].task.stage, *own));
 
     let (passes, bars) = (workflow.rules.iterations, || shown.iter().map(|own| &run.bars[*own]));

@@ -15,7 +15,7 @@ use crate::world::World;
 /// By phase: what the mean along the critical path means, and the sum over all tasks.
 const MEANINGS: [[&str; 2]; PHASES.len()] = [
     [
-        "The mean time on a run's critical path spent waiting: for cores, a cluster or a retry, or in failed attempts.",
+        "The mean time on a run's critical path spent waiting: for other runs, a cluster, locality or a retry.",
         "The time that tasks waited for a worker, all added up.",
     ],
     ["The same, spent starting tasks.", "The same, starting."],

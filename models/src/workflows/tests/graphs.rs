@@ -46,10 +46,10 @@ fn the_chart_marks_the_critical_path() {
     let Axis::Gantt { rows, bars } = &chart.axis else { panic!("it is a Gantt chart") };
     let drawn: Vec<_> = bars.iter().map(|bar| (rows[bar.row].as_str(), bar.from, bar.is_critical)).collect();
     assert_eq!(drawn, [("a", 0.0, true), ("b", 1.0, false), ("c", 1.0, true), ("d", 6.0, true)]);
-    // On one core, b waits for c and so is last.
+    // On one core, b waits for the core that c has, so both are on the path. It is a task's wait, but not the run's.
     let results = run(&(cloud("cores = 1") + DIAMOND));
-    assert_eq!((of_job(&results, "time.wait"), of_job(&results, "time.compute")), (5.0, 4.0));
-    expect(&results, "task_time.compute", 9.0);
+    assert_eq!((of_job(&results, "time.wait"), of_job(&results, "time.compute")), (0.0, 9.0));
+    expect(&results, "task_time.wait", 5.0);
 }
 
 #[test]
