@@ -87,6 +87,12 @@ pub(super) fn list(world: &World) -> Vec<Crossing> {
         }
         all.push(Crossing { is_upload: route.is_to_place, ..crossing });
     }
+    for (key, ends) in &world.workflows.crossings {
+        let [from, to] = ends.map(|pool| Vec::from_iter(world.compute.pools[pool].site.map(PlaceId::from)));
+        let mut crossing = Crossing::new(key, "move data".into(), vec![key.0[..2].join(".")], from, to);
+        crossing.sources.extend(pool_paths(world, &ends[..1]));
+        all.push(crossing);
+    }
     for (key, [primary, standby]) in recovery.replications() {
         let crossing =
             Crossing::new(&key, "replicate".into(), vec![key.0[..2].join(".")], vec![primary], vec![standby]);

@@ -398,7 +398,7 @@ fn fail(world: &mut World, id: AttemptId, setback: Setback) {
 
 pub fn lose_all_on(world: &mut World, worker: WorkerId, cause: Cause) {
     let lost = world.workflows.attempts.iter().filter(|(_, attempt)| attempt.worker == Some(worker));
-    let mut lost: Vec<_> = lost.map(|(id, own)| ((own.started, own.task.stage, own.task.index), id)).collect();
+    let mut lost: Vec<_> = lost.map(|(id, own)| ((own.started, own.task), id)).collect();
     lost.sort_by_key(|(order, _)| *order);
     for (_, id) in lost {
         if world.workflows.attempts.contains_key(id) {

@@ -20,7 +20,7 @@ pub struct Graph {
 }
 
 /// A copy of a stage.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct TaskId {
     pub stage: u32,
     pub index: u32,

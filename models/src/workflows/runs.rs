@@ -23,6 +23,7 @@ pub struct Order {
     pub graph: Arc<Graph>,
     /// What a trace calls it.
     pub name: Option<String>,
+    /// The call that waits for it.
     pub caller: Option<FrameId>,
 }
 
@@ -150,12 +151,12 @@ pub fn reject(world: &mut World, id: WorkflowId, cause: Cause) {
     report::note_failure(world, id, cause, None);
 }
 
-pub fn arrive(world: &mut World, id: WorkflowId, Order { graph, name, caller }: Order) {
+pub fn arrive(world: &mut World, id: WorkflowId, Order { graph, name, caller }: Order) -> Result<(), Cause> {
     let (Workflows { workflows, runs, pending, serial, .. }, now) = (&mut world.workflows, world.kernel.now());
     let (workflow, stats) = (&mut workflows[id], &mut world.kernel.stats);
     if stats.level(workflow.probes.in_flight) >= world.run.max_in_flight.into() {
-        caller.inspect(|frame| world.kernel.queue.schedule(now, Event::Answer(*frame, Some(Cause::Overload))));
-        return reject(world, id, Cause::Overload);
+        reject(world, id, Cause::Overload);
+        return Err(Cause::Overload);
     }
     stats.count(workflow.probes.outcomes.arrived, 1);
     stats.add(workflow.probes.in_flight, now, 1);
@@ -185,6 +186,7 @@ pub fn arrive(world: &mut World, id: WorkflowId, Order { graph, name, caller }: 
         bars: Vec::new(),
     }));
     admit(world, id);
+    Ok(())
 }
 
 /// The most tasks that the runs under way may have between them. More runs wait, so that memory is bounded.

@@ -42,8 +42,8 @@ pub struct Workflow {
     pub every: Option<Span>,
     /// How many runs there are. Default: with `every`, no limit; otherwise 1.
     pub count: Option<u64>,
-    /// Whether it runs once for each call from traffic, a step, a subscription or a task, and never by itself. The call
-    /// is answered when the run ends. Default: `false`.
+    /// Whether it runs once for each call from traffic, a step, a subscription or a task, and never by itself. A task
+    /// waits for the run to end, and the others are answered at once. Default: `false`.
     #[serde(default)]
     pub triggered: bool,
     /// The most runs at once. Others wait in order. Default: no limit.

@@ -74,18 +74,22 @@ pub fn start_due(world: &mut World, id: WorkflowId) {
         Source::Calls(_) | Source::Missing => return,
     };
     match order {
-        Ok(order) => runs::arrive(world, id, order),
+        Ok(order) => _ = runs::arrive(world, id, order),
         Err(cause) => runs::reject(world, id, cause),
     }
     look_ahead(world, id);
 }
 
-/// Takes a call to a triggered workflow.
+/// Takes a call to a triggered workflow. Only a task waits for the run: others would time out, and call again.
 pub fn called(world: &mut World, call: Operation) {
     let id = WorkflowId::from_index(call.number as usize);
     if let Source::Calls(graph) = &world.workflows.workflows[id].source {
-        let order = Order { graph: graph.clone(), name: None, caller: Some(call.frame) };
-        runs::arrive(world, id, order);
+        let is_task = world.workflows.workflows.iter().any(|workflow| workflow.payer == call.payer);
+        let order = Order { graph: graph.clone(), name: None, caller: is_task.then_some(call.frame) };
+        let refusal = runs::arrive(world, id, order).err();
+        if !is_task || refusal.is_some() {
+            world.kernel.queue.schedule(world.kernel.now(), Event::Answer(call.frame, refusal));
+        }
     }
 }
 

@@ -52,7 +52,7 @@ pub(super) fn chart(workflow: &WorkflowState) -> Option<Chart> {
     };
     let others = thinned(&others, MOST_ROWS - critical.len().min(MOST_CRITICAL_ROWS));
     let mut shown = [thinned(&critical, MOST_ROWS - others.len()), others].concat();
-    shown.sort_by_key(|own| (run.bars[*own].from, run.bars[*own].pass, run.bars[*own].task.stage, *own));
+    shown.sort_by_key(|own| (run.bars[*own].from, run.bars[*own].pass, run.bars[*own].task));
 
     let (passes, bars) = (workflow.rules.iterations, || shown.iter().map(|own| &run.bars[*own]));
     let label = |bar: &Bar| {

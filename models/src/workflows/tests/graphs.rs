@@ -175,16 +175,15 @@ fn runs_keep_to_a_schedule_and_wait_for_each_other() {
 fn calls_start_runs_and_tasks_make_calls() {
     let results = run(&format!(
         "{}service.api = {{ on = 'pool', cpu = '2s' }}
-        workflow.job = {{ on = 'pool', triggered = true, tasks.a.cpu = '3s', tasks.b = {{ after = 'a', call = 'api' }} }}
+        workflow.job = {{ on = 'pool', triggered = true, tasks.a.cpu = '30s', tasks.b = {{ after = 'a', call = 'api' }} }}
         workflow.outer.tasks.both = {{ call = 'job', count = 2 }}
-        traffic.uploads = {{ to = 'job', rate = '1/min', arrivals = 'even', until = '150s' }}",
+        topic.files = {{ at = 'public', size = '1kB' }}
+        subscription.start = {{ topic = 'files', to = 'job' }}
+        traffic.uploads = {{ to = 'files', rate = '1/min', arrivals = 'even', until = '150s' }}",
         cloud("cores = 8")
     ));
-    assert_eq!((of_job(&results, "completed"), of_job(&results, "latency.max")), (5.0, 5.0));
-    assert_eq!(
-        (metric(&results, "workflow.outer.makespan"), metric(&results, "traffic.uploads.latency.mean")),
-        (5.0, 5.0)
-    );
+    assert_eq!((of_job(&results, "completed"), of_job(&results, "latency.max")), (5.0, 32.0));
+    assert_eq!(metric(&results, "workflow.outer.makespan"), 32.0);
 }
 
 #[test]
@@ -198,4 +197,12 @@ fn the_bill_is_divided_among_workflows_and_their_runs() {
     expect(&results, "cost.per_run", (3.0 + 1.0) / 2.0);
     assert_near(&results, "workflow.other.cost.total", 1.0, 1e-9);
     assert_eq!(column(&results, "runs", "Cost"), [2.0.into(), 2.0.into(), 1.0.into()]);
+}
+
+#[test]
+fn an_autoscaled_pool_grows_for_tasks() {
+    let vms = "cores = 1, autoscale = { min = 1, max = 10, cpu = '60%' }";
+    let results =
+        run(&format!("{}workflow.job = {{ on = 'pool', tasks.a = {{ count = 200, cpu = '1min' }} }}", cloud(vms)));
+    assert!((1200.0..3000.0).contains(&of_job(&results, "makespan")));
 }

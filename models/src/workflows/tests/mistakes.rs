@@ -47,3 +47,16 @@ fn each_mistake_is_named_with_its_place() {
         assert!(found.contains(expected) && found.lines().count() == 1, "{text}\n{found}");
     }
 }
+
+#[test]
+fn output_that_is_fetched_from_another_site_needs_a_route_and_obeys_the_rules() {
+    let text = cloud("cores = 2")
+        + "cloud.abroad = {}
+        vms.far = { at = 'abroad', cores = 1, memory = '1GiB' }
+        workflow.job.tasks = { a = { on = 'pool', output = '1GB' }, b = { on = 'far', read = 'a' } }\n";
+    let rule = "link.wan.between = ['public', 'abroad']\nresidency.law = { data = 'pool', within = 'public' }";
+    let found = mistakes(&(text.clone() + rule));
+    assert!(found.contains("b.read: workflow.job may not move data from `public` to `abroad`"), "{found}");
+    let found = mistakes(&(text + "location.office = {}\nlink.wan.between = ['public', 'office']"));
+    assert!(found.starts_with("workflow.job.tasks.b.read: "), "{found}");
+}
