@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use models::Problem;
 use models::policies::Context;
 use models::questions::Literal;
-use rhai::{Array, Dynamic, Engine, EvalAltResult, INT, Map, Position};
+use rhai::{Array, Dynamic, Engine, EvalAltResult, FuncRegistration, INT, Map, Position};
 
 pub type Outcome<T> = Result<T, Box<EvalAltResult>>;
 
@@ -74,10 +74,7 @@ pub fn new(context: &Context, allowance: Rc<Allowance>) -> Engine {
     let mut engine = Engine::new();
     engine.set_max_array_size(MOST_ITEMS).set_max_map_size(MOST_ITEMS).set_max_string_size(MOST_TEXT);
     engine.set_max_expr_depths(64, 64).set_fail_on_invalid_map_property(true).disable_symbol("eval");
-    let counter = allowance.clone();
-    engine.on_progress(move |_| counter.step());
-    #[allow(deprecated, reason = "Rhai marks it as volatile in this way")]
-    engine.on_var(move |_, _, _| allowance.excess.borrow().as_ref().map_or(Ok(None), |(text, _)| Err(text.into())));
+    engine.on_progress(move |_| allowance.step());
     let no_sleep = || -> Outcome<()> { Err("a script cannot sleep\nsimulated time passes between its calls".into()) };
     engine.register_fn("sleep", move |_: INT| no_sleep()).register_fn("sleep", move |_: f64| no_sleep());
 
@@ -89,7 +86,23 @@ pub fn new(context: &Context, allowance: Rc<Allowance>) -> Engine {
     });
     engine.on_print(print.clone()).on_debug(move |text, _, _| print(text));
     add_chance(&mut engine, context);
+    crate::sorting::register(&mut engine);
     engine
+}
+
+/// Lets every function read some constants, and ends a call that has used its allowance at the next variable.
+pub fn resolve_variables(engine: &mut Engine, constants: Map, allowance: Rc<Allowance>) {
+    #[allow(deprecated, reason = "Rhai marks it as volatile in this way")]
+    engine.on_var(move |name, place, context| match &*allowance.excess.borrow() {
+        Some((text, _)) => Err(text.into()),
+        None if place > 0 || context.scope().contains(name) => Ok(None),
+        None => Ok(constants.get(name).cloned()),
+    });
+}
+
+/// A whole or a decimal number.
+pub fn number(value: &Dynamic) -> Option<f64> {
+    value.as_float().ok().or(value.as_int().ok().map(|number| number as f64))
 }
 
 fn add_chance(engine: &mut Engine, context: &Context) {
@@ -102,7 +115,7 @@ fn add_chance(engine: &mut Engine, context: &Context) {
             _ => Err(format!("random({bound}) has no number to choose from").into()),
         }
     });
-    engine.register_fn("shuffle", move |list: &mut Array| {
+    FuncRegistration::new("shuffle").with_purity(false).register_into_engine(engine, move |list: &mut Array| {
         (1..list.len()).rev().for_each(|last| list.swap(last, stream.borrow_mut().below(last + 1)));
     });
 }

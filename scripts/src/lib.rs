@@ -7,6 +7,7 @@ mod machines;
 mod program;
 mod records;
 mod services;
+mod sorting;
 mod source;
 
 use std::path::PathBuf;

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use models::Problem;
 use models::policies::{Context, Script};
-use rhai::{AST, CallFnOptions, Dynamic, Engine, EvalAltResult, FuncArgs, Map, Module, Scope};
+use rhai::{AST, CallFnOptions, Dynamic, Engine, EvalAltResult, FuncArgs, Map, Scope};
 
 use crate::engine::{self, Allowance};
 use crate::records;
@@ -64,8 +64,10 @@ impl Program {
         let (mut built_in, own) = (names(&prelude), names(&draft));
         built_in.retain(|name| !own.contains(name));
 
+        let mut constants: Map =
+            [("MiB", 1 << 20), ("GiB", 1 << 30)].map(|(name, bytes)| (name.into(), f64::from(bytes).into())).into();
+        engine::resolve_variables(&mut engine, constants.clone(), allowance.clone());
         let mut top = Scope::new();
-        top.push_constant("MiB", f64::from(1 << 20)).push_constant("GiB", f64::from(1 << 30));
         allowance.renew(script.max_steps.unwrap_or(INIT.most_steps));
         engine.run_ast_with_scope(&mut top, &prelude.merge(&draft)).map_err(|error| {
             let (error, position) = source::innermost(*error, |name| built_in.iter().any(|own| own == name));
@@ -74,14 +76,21 @@ impl Program {
             in_param.unwrap_or_else(|| source.problem(source.line(position), source::explain(&error)))
         })?;
 
-        // Rhai's functions see nothing outside them, so the script is compiled again with its constants as globals.
-        let (mut constants, mut globals) = (Scope::new(), Module::new());
-        for (name, _, value) in top.iter().filter(|(_, is_constant, _)| *is_constant) {
-            globals.set_var(name, value.clone());
-            constants.push_constant_dynamic(name, value);
+        constants
+            .extend(top.iter().filter(|(_, is_constant, _)| *is_constant).map(|(name, _, value)| (name.into(), value)));
+
+        // Now that every name is known, a misspelled one can be found. Constants are put in where they are used, but
+        // not lists and maps, or a script that wrote to one would change a copy without a word.
+        let mut known = Scope::new();
+        for (name, value) in &constants {
+            match value.is_array() || value.is_map() {
+                true => known.push(name.as_str(), ()),
+                false => known.push_constant_dynamic(name.as_str(), value.clone()),
+            };
         }
-        engine.register_global_module(globals.into()).set_strict_variables(true);
-        let ast = engine.compile_with_scope(&constants, &source.text).map_err(|error| source.syntax_problem(error))?;
+        engine::resolve_variables(&mut engine, constants, allowance.clone());
+        engine.set_strict_variables(true);
+        let ast = engine.compile_with_scope(&known, &source.text).map_err(|error| source.syntax_problem(error))?;
         let (ast, context) = (prelude.merge(&ast), context.clone());
         Ok(Program { source, engine, ast, built_in, context, allowance, most_steps: script.max_steps })
     }
@@ -168,7 +177,6 @@ impl Instance {
     /// The number that the script chooses.
     pub fn ask_for_number(&mut self, arguments: impl FuncArgs, is_legal: fn(f64) -> bool, wanted: &str) -> Option<f64> {
         let answer = self.ask(arguments)?;
-        let number = answer.as_float().ok().or(answer.as_int().ok().map(|number| number as f64));
-        number.filter(|number| is_legal(*number)).or_else(|| self.refuse(&answer, wanted))
+        engine::number(&answer).filter(|number| is_legal(*number)).or_else(|| self.refuse(&answer, wanted))
     }
 }

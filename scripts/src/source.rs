@@ -91,6 +91,15 @@ pub fn explain(error: &EvalAltResult) -> String {
             "there is no `this` here\ncall a helper as `this.helper()`, and for a closure, copy what it needs into a `let`"
                 .to_owned()
         }
+        EvalAltResult::ErrorAssignmentToConstant(..) | EvalAltResult::ErrorNonPureMethodCallOnConstant(..) => {
+            "a `const` cannot be changed\nkeep what changes in `this`".to_owned()
+        }
+        EvalAltResult::ErrorDataRace(..) => {
+            "a closure uses the list that it is called on\ncopy what it needs into a `let` first".to_owned()
+        }
+        EvalAltResult::ErrorFunctionNotFound(text, _) if text.ends_with("cannot be sorted") => {
+            "these items have no order of their own\nsay what to sort by: list.sort_by_key(|item| …)".to_owned()
+        }
         EvalAltResult::ErrorFunctionNotFound(signature, _) => {
             let has = |types: [&str; 2]| types.iter().any(|name| signature.contains(name));
             let help = match () {

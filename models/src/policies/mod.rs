@@ -21,6 +21,8 @@ use std::rc::Rc;
 pub use context::Context;
 use context::{Line, Post};
 use guards::{Guarded, GuardedBatch};
+use indexmap::IndexSet;
+use settings::is_among;
 pub use settings::{Choice, Mention, OwnPolicy};
 use sim_core::{Seed, Time};
 
@@ -143,6 +145,13 @@ impl Model for Policies {
 
     fn build(_: &mut World, setup: &mut Setup) {
         let (scenario, registered) = (setup.scenario, setup.library.registered());
+        let names: IndexSet<&str> =
+            scenario.policy.keys().map(String::as_str).chain(registered.iter().map(|(name, _)| *name)).collect();
+        // The built-in one would run in its place, without a word.
+        for name in names.into_iter().filter(|name| is_built_in(name)) {
+            let text = format!("`{name}` is the name of a built-in policy\ngive yours another, such as `my-{name}`");
+            setup.refuse(&Key::of("policy", name), text);
+        }
         for (name, settings) in &scenario.policy {
             let key = Key::of("policy", name);
             if settings.script.is_none() && !registered.iter().any(|(own, _)| *own == name.as_str()) {
@@ -290,10 +299,23 @@ impl Own {
     }
 }
 
+fn is_built_in(name: &str) -> bool {
+    let kinds = [
+        is_among::<crate::compute::Placement>,
+        is_among::<crate::compute::ConsolidationPolicy>,
+        is_among::<crate::jobs::AssignPolicy>,
+        is_among::<crate::jobs::SchedulerPolicy>,
+        is_among::<crate::services::Balancing>,
+        is_among::<crate::network::Routing>,
+        is_among::<crate::scaling::ScalingPolicy>,
+    ];
+    kinds.iter().any(|has| has(name))
+}
+
 fn unknown(setup: &Setup, key: &Key, Mention { name, built_in }: &Mention) -> Problem {
     let registered = setup.library.registered().into_iter().map(|(name, _)| name);
     let own = setup.scenario.policy.keys().map(String::as_str).chain(registered);
-    let known: indexmap::IndexSet<&str> = built_in.iter().copied().chain(own).collect();
+    let known: IndexSet<&str> = built_in.iter().copied().chain(own).collect();
     let all = results::list_of(known.iter().map(|name| format!("`{name}`")), "and");
     let near = nearest(name, known.iter().copied()).map(|near| format!("did you mean `{near}`?"));
     let help = near.unwrap_or(format!("the choices are {all}, or a script whose name ends in .rhai"));

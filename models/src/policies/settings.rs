@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::value::StrDeserializer;
-use serde::de::{Error, Visitor};
+use serde::de::{DeserializeOwned, Error, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use crate::language::{Blank, Named};
@@ -49,6 +49,11 @@ impl<BuiltIn: Copy> Choice<BuiltIn> {
     pub fn built_in(&self) -> Option<BuiltIn> {
         if let Choice::BuiltIn(policy) = self { Some(*policy) } else { None }
     }
+}
+
+/// Whether a name is that of one of some built-in policies.
+pub(super) fn is_among<BuiltIn: DeserializeOwned>(name: &str) -> bool {
+    BuiltIn::deserialize(StrDeserializer::<Mention>::new(name)).is_ok()
 }
 
 impl<BuiltIn: Default> Default for Choice<BuiltIn> {

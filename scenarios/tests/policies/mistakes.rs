@@ -45,6 +45,7 @@ fn mistakes_in_the_settings_are_named() {
         ("policy.p.params.rounds=2.5", "expected a whole number"),
         ("policy.p.params.rounds=many", "expected a whole number"),
         ("policy.p.script=mien.rhai", "did you mean `mine.rhai`?"),
+        ("policy.min-min.script=mine.rhai", "the name of a built-in policy"),
         ("policy.q={}", "no `script`"),
         ("vms.one.scheduler=shortest-frist", "did you mean `shortest-first`?"),
         ("vms.one.scheduler=mine.py", "`easy-backfill` and `p`, or a script"),
@@ -65,7 +66,13 @@ fn an_error_stops_the_run_with_its_line_and_the_time() {
         ("job.deadline - 1", "`()` is no value"),
         ("job.length = 1", "read-only"),
         ("throw \"no good\"", "no good"),
-        ("[job].min_by(|job| job.deadline)", "`()` is no value"),
+        ("[1, ()].min_by(|item| item)", "cannot compare 1 with ()"),
+        ("[0.0, 1.0].max_by(|item| item / item)", "cannot compare NaN with 1.0"),
+        ("[job, job].sort(|a, b| a.deadline)", "only numbers"),
+        ("[job, job].sort()", "sort_by_key"),
+        ("LIST[0] += 1", "cannot be changed"),
+        ("LIST.push(1)", "cannot be changed"),
+        ("LIST.shuffle()", "cannot be changed"),
         ("[job].min_by(|job| job.nothing)", "no `nothing`"),
         ("let turn = 0; while turn < 1 { turn *= 2; }", "endless loop"),
         ("random(0)", "no number"),
@@ -73,7 +80,7 @@ fn an_error_stops_the_run_with_its_line_and_the_time() {
         ("sleep(0.5)", "cannot sleep"),
         ("timestamp()", "no function `timestamp"),
     ] {
-        let script = format!("fn rank(job) {{ this.helper(job) }}\nfn helper(job) {{\n{body}\n}}");
+        let script = format!("fn rank(job) {{ this.helper(job) }}\nfn helper(job) {{\n{body}\n}}\nconst LIST = [0];");
         assert_mistake(RANK, &script, Some(3), words);
         assert_mistake(RANK, &script, Some(3), "the policy `p` failed at 90 s");
     }

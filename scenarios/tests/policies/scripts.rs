@@ -181,6 +181,24 @@ fn a_scripted_autoscaler_equals_the_built_in_one() {
 }
 
 #[test]
+fn lists_are_put_in_order_by_decimal_numbers_and_by_lists_of_them() {
+    let script = r#"const ITEMS = [2.5, 0.5, 1.0 / 0.0, 2.25, -1];
+        fn rank(job) {
+            let lists = [ITEMS, ITEMS, ITEMS, ITEMS.order(|a, b| a - b)];
+            lists[0].sort(|a, b| a - b);
+            lists[1].sort_by(|a, b| a < b);
+            lists[2].sort_by_key(|item| [0, item]);
+            if lists.some(|list| list != [-1, 0.5, 2.25, 2.5, ITEMS[2]]) { throw `${lists}`; }
+            let ties = [3, 2, 1, 0];
+            ties.sort(|a, b| a % 2 - b % 2);
+            let found = [ITEMS.min_by(|x| x), ITEMS.max_by(|x| x), ties.min_by(|x| [x % 2, x]), ties.max_by(|x| x % 2), [].min_by(|x| x)];
+            if ties != [2, 0, 3, 1] || `${found}` != "[-1, inf, 0, 3, ()]" { throw `${ties} ${found}`; }
+            0
+        }"#;
+    assert_eq!(metric(&run(QUEUE, script, &["vms.one.scheduler=mine.rhai"]), "jobs.batch.completed"), 3.0);
+}
+
+#[test]
 fn parameters_arrive_as_the_types_of_their_defaults() {
     let script = r#"const SPAN = param("span", 1.0);
         const TWICE = 2 * SPAN;
