@@ -1,11 +1,11 @@
 //! Letting a request into a service, or turning it away, and seeing it out.
 
-use sim_core::{Duration, Time, TokenBucket};
+use sim_core::{Duration, IdVec, Time, TokenBucket};
 
 use super::frame::{Errand, Frame, Role, State};
-use super::replicas::Life;
-use super::rotation::Door;
-use super::{EndpointId, Event, FrameId, Hosting, ReplicaId, Services, lobby, report};
+use super::replicas::{Life, Replica};
+use super::rotation::{Door, Rotation};
+use super::{EndpointId, Event, FrameId, Hosting, ReplicaId, RotationId, ServiceState, Services, lobby, report};
 use crate::billing::{PayerId, Use};
 use crate::monitor::{Cause, Failure};
 use crate::world::World;
@@ -22,16 +22,24 @@ pub(super) struct Gate {
 /// Hands a request to the door that was chosen for it, where it starts or waits, unless it is turned away.
 #[inline(always)]
 pub(super) fn admit(world: &mut World, id: EndpointId, door: Option<Door>, errand: Errand) -> Result<FrameId, Cause> {
-    let door = screen(world, id, door).and_then(|door| match door {
-        Door::Replica(_) => Ok(door),
-        Door::Lobby(_) => lobby::consult(world, id, door, errand),
-    });
-    let door = door.inspect_err(|cause| report::note_rejection(world, id, errand.mark, *cause))?;
-    let World { services: Services { services, endpoints, .. }, kernel, .. } = world;
+    let World { services: Services { services, endpoints, replicas, rotations, frames, .. }, kernel, run, .. } = world;
     let (endpoint, now) = (&endpoints[id], kernel.now());
-    let (arrived, in_flight) = (endpoint.outcomes.arrived, services[endpoint.service].in_flight);
+    let service = &mut services[endpoint.service];
+    let (arrived, in_flight, program) = (endpoint.outcomes.arrived, service.in_flight, endpoint.program.clone());
     let deadline = endpoint.timeout.map_or(errand.expires, |timeout| errand.expires.min(now + timeout));
-    let program = endpoint.program.clone();
+    let screened = door.ok_or(Cause::Unavailable).and_then(|door| {
+        screen(service, endpoint.is_critical, crowding(door, replicas, rotations)?, now)?;
+        // Every request in flight has a frame.
+        let (all, limit) = (frames.len(), run.max_in_flight as usize);
+        let is_full = all >= limit && (all >= 4 * limit || kernel.stats.level(in_flight) >= limit as i64);
+        if is_full { Err(Cause::Overload) } else { Ok(door) }
+    });
+    let door = match screened {
+        Ok(Door::Lobby(rotation)) => lobby::consult(world, id, Door::Lobby(rotation), errand),
+        other => other,
+    };
+    let door = door.inspect_err(|cause| report::note_rejection(world, id, errand.mark, *cause))?;
+    let kernel = &mut world.kernel;
     kernel.stats.count(arrived, 1);
     kernel.stats.add(in_flight, now, 1);
     let role = match door {
@@ -49,37 +57,39 @@ pub(super) fn admit(world: &mut World, id: EndpointId, door: Option<Door>, erran
     Ok(frame)
 }
 
+/// For one more request at a door: how many would be before it, and how many wait, if it would have to.
 #[inline(always)]
-fn screen(world: &mut World, id: EndpointId, door: Option<Door>) -> Result<Door, Cause> {
-    let World { services: Services { services, endpoints, replicas, rotations, frames, .. }, kernel, run, .. } = world;
-    let (service, door) = (&mut services[endpoints[id].service], door.ok_or(Cause::Unavailable)?);
-    let (requests, waiting) = match door {
-        Door::Replica(replica) => {
-            let replica = &replicas[replica];
-            if let Life::Dead(cause) = replica.life {
-                return Err(cause);
-            }
-            (replica.requests, (!replica.workers.has_free()).then_some(replica.workers.waiting))
-        }
-        Door::Lobby(rotation) => lobby::crowding(&mut rotations[rotation], replicas),
-    };
+fn crowding(
+    door: Door,
+    replicas: &IdVec<ReplicaId, Replica>,
+    rotations: &mut IdVec<RotationId, Rotation>,
+) -> Result<(u32, Option<u32>), Cause> {
+    match door {
+        Door::Replica(replica) => match &replicas[replica] {
+            Replica { life: Life::Dead(cause), .. } => Err(*cause),
+            Replica { requests, workers, .. } => Ok((*requests, (!workers.has_free()).then_some(workers.waiting))),
+        },
+        Door::Lobby(rotation) => Ok(lobby::crowding(&mut rotations[rotation], replicas)),
+    }
+}
+
+/// Applies a service's own limits.
+#[inline(always)]
+fn screen(
+    service: &mut ServiceState,
+    is_critical: bool,
+    (requests, waiting): (u32, Option<u32>),
+    now: Time,
+) -> Result<(), Cause> {
     if let Some(gate) = &mut service.gate {
-        if gate.rate.as_mut().is_some_and(|rate| !rate.take(kernel.now(), 1.0)) {
+        if gate.rate.as_mut().is_some_and(|rate| !rate.take(now, 1.0)) {
             return Err(Cause::Throttled);
         }
-        if requests >= gate.most_requests && !endpoints[id].is_critical {
+        if requests >= gate.most_requests && !is_critical {
             return Err(Cause::Shed);
         }
     }
-    if waiting.is_some_and(|waiting| waiting >= service.queue) {
-        return Err(Cause::QueueFull);
-    }
-    // Every request in flight has a frame.
-    let (all, limit) = (frames.len(), run.max_in_flight as usize);
-    if all >= limit && (all >= 4 * limit || kernel.stats.level(service.in_flight) >= limit as i64) {
-        return Err(Cause::Overload);
-    }
-    Ok(door)
+    if waiting.is_some_and(|waiting| waiting >= service.queue) { Err(Cause::QueueFull) } else { Ok(()) }
 }
 
 /// Brings a request to its replica, after it has `waited` for one.

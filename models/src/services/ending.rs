@@ -65,7 +65,7 @@ fn conclude(world: &mut World, id: FrameId, failure: Option<Failure>, has_worker
     }
     world.services.frames.remove(id);
     if let Some(mark) = mark {
-        trails::end(world, mark, role, (failure, outcome.spent));
+        end_trail(world, mark, role, &outcome);
     }
     match role {
         Role::Request(replica, endpoint) => {
@@ -76,6 +76,12 @@ fn conclude(world: &mut World, id: FrameId, failure: Option<Failure>, has_worker
         _ => conclude_without_worker(world, role, outcome.latency, failure),
     }
     answer(world, caller, &outcome);
+}
+
+#[cold]
+#[inline(never)]
+fn end_trail(world: &mut World, mark: trails::Mark, role: Role, outcome: &Answer) {
+    trails::end(world, mark, role, (outcome.failure, outcome.spent));
 }
 
 #[inline(never)]

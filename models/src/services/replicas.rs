@@ -367,8 +367,11 @@ pub(crate) fn watch_replica(world: &mut World, id: ReplicaId, requests: u32) {
 /// Counts a frame out of those that keep a replica from stopping.
 #[inline(always)]
 pub(super) fn drop_frame(world: &mut World, id: ReplicaId) {
-    world.services.replicas[id].frames -= 1;
-    stop_if_done(world, id);
+    let replica = &mut world.services.replicas[id];
+    replica.frames -= 1;
+    if replica.place_count == 0 {
+        stop_if_done(world, id);
+    }
 }
 
 /// Stops a replica that has left its rotation and finished its work.

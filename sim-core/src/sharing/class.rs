@@ -77,12 +77,16 @@ impl<T> Class<T> {
             return entry.ending;
         }
         self.near.push(entry);
-        let (mut place, near) = (self.near.len() - 1, &mut self.near[..]);
-        while place > 0 && near[place - 1].ending.0[0] <= reading {
-            near[place] = near[place - 1];
-            place -= 1;
+        let mut unsettled = &mut self.near[..];
+        while let [.., sooner, gap] = unsettled
+            && sooner.ending.0[0] <= reading
+        {
+            *gap = *sooner;
+            unsettled.split_off_last_mut();
         }
-        near[place] = entry;
+        if let Some(gap) = unsettled.last_mut() {
+            *gap = entry;
+        }
         entry.ending
     }
 

@@ -136,14 +136,14 @@ struct Group<T> {
     children: Vec<GroupId>,
     /// The sum of the children's `demand`, in the units of [`gauge_level`].
     child_demand: i64,
-    /// What the group would take if its parent let it.
+    /// What the group would take if its parent let it. A root has none.
     demand: f64,
     /// What its parent lets its members use.
     allowance: f64,
     /// Whether some child's allowance is finite.
     rationing: bool,
-    /// The rate that its gauge has.
-    used: f64,
+    /// The level that it gives its gauge.
+    used: i64,
     changed: bool,
 }
 
@@ -175,7 +175,7 @@ impl<T: Copy> Sharing<T> {
             demand: 0.0,
             allowance: f64::INFINITY,
             rationing: false,
-            used: 0.0,
+            used: 0,
             changed: false,
         };
         let id = match self.removed.pop() {
@@ -321,12 +321,8 @@ impl<T: Copy> Sharing<T> {
         let Sharing { groups, changed, news, .. } = self;
         for &first in changed.iter() {
             let mut id = first;
-            groups[id].changed = false;
-            loop {
-                let (group, demand) = divide(groups, news, kernel, id);
-                let before = std::mem::replace(&mut group.demand, demand);
-                let Some(parent) = group.spec.parent.filter(|_| demand != before) else { break };
-                groups[parent].child_demand += gauge_level(demand) - gauge_level(before);
+            while let Some((parent, change)) = divide(groups, news, kernel, id, true) {
+                groups[parent].child_demand += change;
                 id = parent;
             }
         }
@@ -345,57 +341,62 @@ impl<T: Copy> Sharing<T> {
 
 type Groups<T> = IdVec<GroupId, Group<T>>;
 
-/// Divides what a group may use among its members, and returns it with its demand.
+/// Divides what a group may use among its members. If it `claims` from its parent too, and that claim has changed,
+/// this returns the parent and the change.
 #[inline(always)]
-fn divide<'a, T, E: Copy + From<Due>>(
-    groups: &'a mut Groups<T>,
+fn divide<T, E: Copy + From<Due>>(
+    groups: &mut Groups<T>,
     news: &mut VecDeque<Usage>,
     kernel: &mut Kernel<E>,
     id: GroupId,
-) -> (&'a mut Group<T>, f64) {
-    let group = &groups[id];
+    claims: bool,
+) -> Option<(GroupId, i64)> {
+    let mut group = &mut groups[id];
+    group.changed = false;
     let besides_tasks = group.background + group.child_demand as f64 * 1e-9;
     let wanted = group.classes.claims().fold(besides_tasks, |wanted, (_, demand)| wanted + demand);
     let available = least(group.spec.cap, group.allowance);
-    let pace = if wanted <= available { f64::INFINITY } else { fair_pace(groups, group, available) };
-    let rations = !group.children.is_empty() && (group.rationing || pace < f64::INFINITY);
+    let pace = if wanted <= available {
+        f64::INFINITY
+    } else if group.children.is_empty() && group.classes.is_single() {
+        let weight = group.classes.claims().next().map(|(weight, _)| weight);
+        weight.map_or(0.0, |weight| ((available - group.background) / weight).max(0.0))
+    } else {
+        let pace = fair_pace(groups, id, available);
+        group = &mut groups[id];
+        pace
+    };
 
-    let group = &mut groups[id];
     let (allowed, used) = (least(wanted, group.spec.cap), least(wanted, available));
-    let demand = allowed * group.spec.cost;
     if let Some(tag) = group.spec.tag {
         news.push_back(Usage { tag, wanted, allowed, used });
     }
-    if let Some(gauge) = group.spec.gauge
-        && used != group.used
-    {
-        let change = gauge_level(used) - gauge_level(std::mem::replace(&mut group.used, used));
-        kernel.stats.add(gauge, kernel.queue.now(), change);
+    if let Some(gauge) = group.spec.gauge {
+        let level = gauge_level(used);
+        if level != group.used {
+            kernel.stats.add(gauge, kernel.queue.now(), level - std::mem::replace(&mut group.used, level));
+        }
     }
     if group.account.is_some() {
         group.set_pace_within_quota(kernel, id, pace, used);
     } else {
         group.set_pace(kernel, id, pace);
     }
-    if rations {
+    let claim = group.spec.parent.filter(|_| claims).and_then(|parent| {
+        let demand = allowed * group.spec.cost;
+        let before = std::mem::replace(&mut group.demand, demand);
+        (demand != before).then(|| (parent, gauge_level(demand) - gauge_level(before)))
+    });
+    if !group.children.is_empty() && (group.rationing || pace < f64::INFINITY) {
         ration(groups, news, kernel, id, pace);
     }
-    (&mut groups[id], demand)
+    claim
 }
 
 /// The rate for each unit of weight at which the members use up what is available.
-#[inline(always)]
-fn fair_pace<T>(groups: &Groups<T>, group: &Group<T>, available: f64) -> f64 {
-    if group.children.is_empty() && group.classes.is_single() {
-        let weight = group.classes.claims().next().map(|(weight, _)| weight);
-        return weight.map_or(0.0, |weight| ((available - group.background) / weight).max(0.0));
-    }
-    fill(groups, group, available)
-}
-
-/// As [`fair_pace`], for members that differ.
 #[inline(never)]
-fn fill<T>(groups: &Groups<T>, group: &Group<T>, available: f64) -> f64 {
+fn fair_pace<T>(groups: &Groups<T>, id: GroupId, available: f64) -> f64 {
+    let group = &groups[id];
     let children = group.children.iter().map(|child| &groups[*child]);
     let reserved: f64 = children.clone().map(|child| least(child.demand, child.spec.reserved)).sum();
     let unreserved =
@@ -431,7 +432,7 @@ fn ration<T, E: Copy + From<Due>>(
         let allowance = (child.spec.reserved + pace * f64::from(child.spec.weight)) / child.spec.cost;
         let before = std::mem::replace(&mut child.allowance, allowance);
         if allowance != before && least(allowance, before) < child.demand / child.spec.cost {
-            divide(groups, news, kernel, child_id);
+            divide(groups, news, kernel, child_id, false);
         }
     }
 }
