@@ -303,6 +303,23 @@ pub(super) fn pass_thread_on(world: &mut World, replica: ReplicaId) {
 }
 
 impl Services {
+    /// Adds a frame. If it has been handed a mark, it gets one of its own.
+    #[inline(always)]
+    pub(super) fn add_frame(&mut self, make: impl FnOnce() -> Frame) -> FrameId {
+        self.frames_made += 1;
+        let (number, mut is_marked) = (self.frames_made, false);
+        // Made where it goes, since it is too large to copy.
+        let id = self.frames.insert_with_key(|_| {
+            let frame = Frame { number, ..make() };
+            is_marked = frame.errand.mark.is_some();
+            frame
+        });
+        if is_marked {
+            self.begin_span(id);
+        }
+        id
+    }
+
     fn fork_at(&mut self, step: u32) -> &mut Fork {
         match &mut self.steps[step as usize].action {
             Action::Fork(fork) => fork,

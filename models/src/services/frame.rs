@@ -18,6 +18,8 @@ slotmap::new_key_type! {
 
 /// Frames form a tree: each waits for the calls and blocks that it started.
 pub(super) struct Frame {
+    /// Later frames have higher ones. The order of ids depends on what every other service has done.
+    pub number: u64,
     pub caller: Caller,
     /// The other frames that its caller waits for, or null.
     pub previous: FrameId,
@@ -247,6 +249,7 @@ impl Frame {
     #[inline]
     pub fn new(now: Time, role: Role, errand: Errand, program: Program) -> Frame {
         Frame {
+            number: 0,
             caller: Caller::Nobody,
             previous: FrameId::null(),
             next: FrameId::null(),

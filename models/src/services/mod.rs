@@ -115,6 +115,7 @@ pub(crate) struct Services {
     rotations: IdVec<RotationId, Rotation>,
     remote_calls: IdVec<CallId, calls::Call>,
     frames: SlotMap<FrameId, Frame>,
+    frames_made: u64,
     trips: SecondaryMap<FrameId, trips::Trip>,
     /// The sites that the call in hand could go to.
     destinations: Vec<routers::Destination>,

@@ -347,7 +347,9 @@ fn kill(world: &mut World, id: ReplicaId, cause: Cause, is_reported: bool) {
         world.services.keep_rosters();
     }
     engine::hold_still(world, |world| {
-        for frame in world.services.replicas[id].roster.as_mut().map(std::mem::take).unwrap_or_default() {
+        let mut roster = world.services.replicas[id].roster.as_mut().map(std::mem::take).unwrap_or_default();
+        roster.sort_unstable_by_key(|frame| world.services.frames.get(*frame).map(|frame| frame.number));
+        for frame in roster {
             if world.services.frames.contains_key(frame) {
                 abort(world, frame, Some(Failure::failed(cause)));
             }

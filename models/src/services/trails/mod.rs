@@ -229,25 +229,9 @@ fn sender_of(world: &mut World, payer: PayerId, endpoint: EndpointId) -> usize {
 }
 
 impl Services {
-    /// Adds a frame. If it has been handed a mark, it gets one of its own.
-    #[inline(always)]
-    pub(super) fn add_frame(&mut self, make: impl FnOnce() -> Frame) -> FrameId {
-        let mut is_marked = false;
-        // Made where it goes, since it is too large to copy.
-        let id = self.frames.insert_with_key(|_| {
-            let frame = make();
-            is_marked = frame.errand.mark.is_some();
-            frame
-        });
-        if is_marked {
-            self.begin_span(id);
-        }
-        id
-    }
-
     #[cold]
     #[inline(never)]
-    fn begin_span(&mut self, id: FrameId) {
+    pub(super) fn begin_span(&mut self, id: FrameId) {
         let frame = &mut self.frames[id];
         let what = match frame.role {
             Role::Request(_, endpoint) | Role::Lobby(_, endpoint) | Role::Operation(endpoint) => {
