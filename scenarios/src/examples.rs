@@ -16,7 +16,7 @@ static FOLDER: Dir = include_dir!("$CARGO_MANIFEST_DIR/examples");
 /// else it belongs to the last that its keys show, so that it is listed after what it builds on.
 const SUBJECTS: &[(&str, &[&str])] = &[
     ("Services and traffic", &["shop", "web"]),
-    ("Studies", &["sweep", "replications"]),
+    ("Studies", &["sweep", "replications", "sensitivity", "calibrate"]),
     ("Jobs", &["jobs"]),
     ("CloudSim's examples", &["cloudsim"]),
     ("Datacenters", &["hypervisor", "overcommit", "consolidation", "vmware"]),

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use models::language::nearest;
-use results::{Results, Unit, Verdict};
+use results::{Notation, Results, Unit, Verdict};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
@@ -233,8 +233,19 @@ fn why_missed(verdict: &Verdict, results: &Results) -> String {
             let when = windows.worst.as_ref().map(|worst| format!(" from {}", results.notation().instant(worst.from)));
             format!("{metric} must always be {limit}, but it is {figure} in the window{}.", when.unwrap_or_default())
         }
-        _ => format!("{metric} must be {limit}, but it is {figure}."),
+        _ => format!("{metric} must be {limit}, but it is {figure}{}.", near_miss(verdict).unwrap_or_default()),
     }
+}
+
+/// A figure is rounded, and may be in another unit than its limit, which hides how near it came.
+fn near_miss(verdict: &Verdict) -> Option<String> {
+    let bound = verdict.bound?;
+    let share = Some(bound.excess(verdict.figure()?) / bound.value).filter(|share| *share > 0.0 && *share < 0.5)?;
+    Some(format!(
+        ", which is {} too {}",
+        Notation::PLAIN.value(Unit::Share, share),
+        if bound.is_ceiling { "much" } else { "little" }
+    ))
 }
 
 /// Editors differ on how lines end, and on marking the encoding.

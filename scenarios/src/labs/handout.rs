@@ -53,7 +53,8 @@ impl Assignment<'_> {
     fn answer_sheet(&self) -> String {
         let comment = textwrap::Options::new(LINE_WIDTH).initial_indent("# ").subsequent_indent("# ");
         let questions = self.settings.answers.iter().map(|(name, question)| {
-            format!("\n{}\n{} = \"{UNANSWERED}\"\n", textwrap::fill(question.ask.trim(), &comment), Literal::key(name))
+            let ask = textwrap::fill(question.ask.trim(), &comment);
+            format!("\n{ask}\n{} = \"{UNANSWERED}\"  # within {}\n", Literal::key(name), question.within)
         });
         let heading = format!("# Put a plain number, such as 12.5, in place of each \"{UNANSWERED}\".\n");
         [heading].into_iter().chain(questions).collect()

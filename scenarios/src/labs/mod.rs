@@ -242,7 +242,7 @@ impl Assignment<'_> {
 }
 
 fn tolerance(question: &Question) -> Result<f64, String> {
-    Ok(Share::parse(question.within.as_deref().unwrap_or("1%"))?.0)
+    Ok(Share::parse(&question.within)?.0)
 }
 
 fn parse<T: DeserializeOwned>(name: String, text: String) -> Result<T, Diagnostics> {

@@ -56,7 +56,8 @@ pub struct Question {
     #[serde(default)]
     pub set: IndexMap<String, Literal>,
     /// How near an answer must be, as a share.
-    pub within: Option<String>,
+    #[serde(default = "one_percent")]
+    pub within: String,
     pub advice: Option<String>,
     #[serde(default = "one")]
     pub points: u16,
@@ -64,6 +65,10 @@ pub struct Question {
 
 fn one() -> u16 {
     1
+}
+
+fn one_percent() -> String {
+    "1%".to_owned()
 }
 
 /// Changes as `--set` takes them.

@@ -131,6 +131,9 @@ fn steps_earn_their_points_in_order() {
     assert!(matches!(&outcome.items[0].state, State::Failed(why) if why[0].starts_with("jobs.batch.makespan must be")));
     assert_eq!(outcome.items[1].state, State::Waiting);
     assert_eq!(check(&[("cores = 1", "cores = 2")]).points(), 2);
+    // Eight jobs on three cores take 8/3 of a length, against a limit of 2.
+    let near = check(&[("cores = 1", "cores = 3")]).items.remove(1).state;
+    assert!(matches!(&near, State::Failed(why) if why[0].ends_with("33.3% too much.")), "{near:?}");
     assert_eq!(check(&[("cores = 1", "cores = 4")]).points(), 3);
 }
 
