@@ -18,6 +18,8 @@ const FEWEST_PERIODS: usize = 6;
 const MOST_PERIODS: usize = 104;
 /// The level of a period is this quantile of its samples, so that it follows the peaks but not one spike.
 const BUSY: f64 = 0.95;
+/// A stretch of a file stands for its peak if that is at most so many times as busy.
+const NEARLY_AS_BUSY: f64 = 1.1;
 
 fn month() -> f64 {
     Growth::MONTH.as_secs_f64()
@@ -42,8 +44,10 @@ impl History {
             Moment::After(span) => Some(span.0.as_secs_f64()),
             Moment::Date(date) => series.origin.map(|origin| date.0.duration_since(origin).as_secs_f64()),
         };
-        let (from, until) =
-            (file.from.and_then(seconds).unwrap_or(0.0), file.until.and_then(seconds).unwrap_or(f64::MAX));
+        let (from, until) = (
+            file.start(series, replayed).and_then(seconds).unwrap_or(0.0),
+            file.until.and_then(seconds).unwrap_or(f64::MAX),
+        );
         let samples = series.samples.iter().map(|(time, value)| (time.as_secs_f64(), *value));
         let samples: Vec<(f64, f64)> =
             samples.filter(|(time, _)| replayed.is_some() || (from..until).contains(time)).collect();
@@ -120,7 +124,18 @@ impl Forecast {
     pub fn new(loaded: &Loaded, capacity: &Capacity) -> Result<Forecast, Diagnostics> {
         let key = Key::top("capacity");
         let refuse = |name: &str, text: &str| loaded.explain(vec![Problem::new(&key.at(name), text)]);
-        let history = match (&capacity.history, replayed_file(loaded)) {
+        let length = loaded.scenario().duration.map_or(Duration::MAX, |span| span.0);
+        let replayed =
+            replayed_file(loaded).map(|(key, file)| Ok::<_, Diagnostics>((loaded.series(&key, file)?, key, file)));
+        let replayed = replayed.transpose()?;
+        if let Some((series, key, SeriesFile { from: None, .. })) = &replayed
+            && starts_off_peak(series, length)
+        {
+            let cause = "this would plan for the beginning of the file, and other times of the week are busier";
+            let fix = "add from = \"peak\" beside `file`, or the date to replay";
+            return Err(loaded.explain(vec![Problem::new(key, format!("{cause}\n{fix}"))]));
+        }
+        let history = match (&capacity.history, replayed) {
             (Some(file), _) => {
                 Some(History::new(&loaded.series(&key.at("history"), file)?, file, None).ok_or_else(|| {
                     refuse(
@@ -129,11 +144,7 @@ impl Forecast {
                     )
                 })?)
             }
-            (None, Some((key, file))) => History::new(
-                &loaded.series(&key, file)?,
-                file,
-                Some(loaded.scenario().duration.map_or(Duration::MAX, |span| span.0)),
-            ),
+            (None, Some((series, _, file))) => History::new(&series, file, Some(length)),
             (None, None) => None,
         };
         let growth = match capacity.growth {
@@ -188,6 +199,13 @@ impl Forecast {
     }
 }
 
+/// Whether a stretch of the first week is much busier than the one that the series begins with. Growth after that is
+/// allowed for.
+fn starts_off_peak(series: &Series, length: Duration) -> bool {
+    let samples = series.samples.iter().copied().take_while(|(time, _)| time.as_secs_f64() < WEEK).collect();
+    Series { samples, ..Series::default() }.peak(Some(length)).is_some_and(|peak| peak.over_first > NEARLY_AS_BUSY)
+}
+
 /// The file that the scenario's traffic follows, if there is just one.
 fn replayed_file(loaded: &Loaded) -> Option<(Key, &SeriesFile)> {
     let mut files =
@@ -197,4 +215,20 @@ fn replayed_file(loaded: &Loaded) -> Option<(Key, &SeriesFile)> {
             _ => None,
         });
     files.next().filter(|_| files.next().is_none())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_quiet_hour_is_not_planned_for_unless_it_is_asked_for() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../scenarios/examples/grafana.toml");
+        let forecast = |change: &str| {
+            let loaded = scenarios::load(path.as_ref(), &[change]).unwrap();
+            Forecast::new(&loaded, loaded.scenario().capacity.as_ref().unwrap()).err().map(|it| it.to_string())
+        };
+        assert!(forecast("remove=traffic.users.rate.from").unwrap().contains("from = \"peak\""));
+        assert_eq!(forecast("traffic.users.rate.from=0s"), None);
+    }
 }

@@ -162,16 +162,15 @@ fn from_file(
     until: Time,
     is_rate: bool,
 ) -> Option<Curve> {
-    let series = setup.inputs.series(key, file).map_err(|problem| setup.problems.push(problem)).ok();
+    let series = setup.inputs.series(key, file).map_err(|problem| setup.problems.push(problem)).ok()?;
     match (file.unit, is_rate) {
-        (None, true) if !series.as_ref().is_some_and(|series| series.is_rate) => setup.refuse(
+        (None, true) if !series.is_rate => setup.refuse(
             key,
             "this does not say what interval the file's counts are for\nadd a `unit`, such as unit = \"/min\"",
         ),
         (Some(_), false) => setup.refuse(&key.at("unit"), "these values are not rates\nremove `unit`"),
         _ => {}
     }
-    let series = series?;
     let notation = Notation { start: series.origin, ..Notation::PLAIN };
     let written = |time: Duration| notation.instant(time.as_secs_f64());
     let Some(step) = usual_step(&series.samples) else {
@@ -192,7 +191,8 @@ fn from_file(
         };
         setup.accept(&key.at(name), found)
     };
-    let (from, stop) = (locate("from", file.from, Duration::ZERO), locate("until", file.until, end));
+    let start = file.start(&series, world.run.end.map(Time::elapsed));
+    let (from, stop) = (locate("from", start, Duration::ZERO), locate("until", file.until, end));
     let (from, stop) = (from?, stop?.min(end));
     if from >= stop {
         let name = if from >= end { "from" } else { "until" };

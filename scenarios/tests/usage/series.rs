@@ -109,3 +109,13 @@ fn a_series_that_repeats_grows_from_round_to_round() {
     let arrived = project.run("main.toml", &["duration=5min"]).metric("traffic.users.arrived").unwrap();
     assert!((arrived - (10.0 + 20.0 + 40.0 + 80.0 + 160.0)).abs() <= 1.0, "{arrived}");
 }
+
+#[test]
+fn the_peak_is_the_busiest_stretch_as_long_as_the_run() {
+    let project = project("load.csv", "t,n\n0,60\n60,600\n120,60\n180,420\n240,480\n300,60", ", from = 'peak'");
+    for (duration, arrived) in [("30s", 300.0), ("2min", 900.0), ("4min", 1560.0)] {
+        let results = project.run("main.toml", &[&format!("duration={duration}")]);
+        let found = results.metric("traffic.users.arrived").unwrap();
+        assert!((found - arrived).abs() <= 1.0, "{duration}: {found}");
+    }
+}
