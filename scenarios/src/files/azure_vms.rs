@@ -113,6 +113,11 @@ impl Rows for Azure {
 
     fn next_row(&mut self) -> Result<Option<(Stamp, VmRow)>, Problem> {
         while self.table.next_row()? {
+            if self.table.is_total(0) {
+                self.skipped.add("they are totals");
+                self.position += 1;
+                continue;
+            }
             let (table, mut numbers) = (&self.table, [0.0; 5]);
             for (number, column) in numbers.iter_mut().zip(self.columns) {
                 *number = match table.bytes(column).trim_ascii() {

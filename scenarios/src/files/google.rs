@@ -50,13 +50,12 @@ struct Task {
 
 fn open_part(location: Location, decimal: Option<DecimalMark>) -> Result<Table, Problem> {
     let table = Table::open(location, decimal)?;
-    match table.width() {
-        _ if table.is_empty() => Err(table.problem(NO_PODS)),
-        COLUMNS => Ok(table),
-        other => Err(table.problem(format!(
-            "Google's task events have {COLUMNS} columns, and this file has {other}\nname a file of `task_events`, or that folder"
-        ))),
+    if table.is_empty() {
+        return Err(table.problem(NO_PODS));
     }
+    let help = Some("name a file of `task_events`, or that folder".to_owned());
+    table.published("a file of Google's task events", COLUMNS, []).map_err(|problem| Problem { help, ..problem })?;
+    Ok(table)
 }
 
 impl Google {
@@ -97,8 +96,8 @@ impl Google {
         let now = length(table, (micros - WINDOW_START).max(0.0) * 1e3)?;
         let id = (table.sure_number(JOB)? as u64, table.sure_number(INDEX)? as u64);
         let requests = Resources {
-            cpu: table.number(CPU)?.map(|share| cpu(table, share * self.largest.0)).transpose()?,
-            memory: table.number(MEMORY)?.map(|share| Size((share * self.largest.1).min(1e18) as u64)),
+            cpu: table.optional_number(CPU)?.map(|share| cpu(table, share * self.largest.0)).transpose()?,
+            memory: table.optional_number(MEMORY)?.map(|share| Size((share * self.largest.1).min(1e18) as u64)),
             ..Resources::default()
         };
         let new = Task { submitted: now, scheduled: None, requests, priority: table.sure_number(PRIORITY)? as i32 };

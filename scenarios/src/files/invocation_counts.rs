@@ -10,6 +10,7 @@ use sim_core::{Duration, Stream, Time};
 
 use super::Location;
 use super::invocations::NO_INVOCATIONS;
+use super::numbers::Numbers;
 use super::ordered::{Rows, Tally, unsortable};
 use super::sorter::{Sorted, Sorter};
 use super::table::Table;
@@ -115,8 +116,16 @@ impl Counts {
         let mut table = Table::open(location.clone(), decimal)?;
         table.needed("a file of counts of invocations", &["hashfunction"])?;
         let headings = table.headings.iter().enumerate();
-        let minutes: Vec<(usize, u16)> =
-            headings.filter_map(|(column, it)| Some((column, it.name.parse().ok()?))).collect();
+        let minutes: Vec<(usize, u16)> = headings
+            .filter_map(|(column, it)| Some((column, it.written.trim_end_matches(".0").parse().ok()?)))
+            .collect();
+        let is_minute = |column: &usize| minutes.iter().any(|(own, _)| own == column);
+        let has_counts = |column: &usize| table.sample(*column).into_iter().any(Numbers::could_be);
+        let others = (1..table.width()).filter(|column| !is_minute(column) && has_counts(column));
+        let stray = others.filter_map(|column| table.headings.get(column)).find(|it| !it.name.starts_with("hash"));
+        if let Some(heading) = stray {
+            return Err(table.problem(format!("the heading `{}` is not the number of a minute", heading.written)));
+        }
         let first = minutes.iter().map(|(_, minute)| *minute).min().unwrap_or(0);
         let (names, mut totals) = (names(&table), vec![0.0; minutes.len()]);
         let (mut functions, mut sorter, mut skipped) = (Vec::new(), Sorter::default(), Tally::default());

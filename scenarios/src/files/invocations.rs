@@ -70,6 +70,9 @@ impl Rows for Csv {
             return Ok(None);
         }
         let table = &self.table;
+        if self.names.last().is_some_and(|function| !table.is_filled(*function)) {
+            return Err(table.problem("this invocation has no function"));
+        }
         self.name.clear();
         for column in &self.names {
             self.name.extend_from_slice(table.bytes(*column).trim_ascii());

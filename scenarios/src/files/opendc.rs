@@ -20,6 +20,11 @@ fn columns<const N: usize>(table: &Table, what: &str, names: [&str; N]) -> Resul
     Ok(names.map(|name| table.column(&[name]).unwrap_or_default()))
 }
 
+/// A data frame may have saved 7 as 7.0.
+fn id_in(table: &Table, column: usize) -> &str {
+    table.cell(column).trim_end_matches(".0")
+}
+
 /// The tasks are held in memory. Their fragments, which are far more, are not.
 pub struct Workload {
     location: Location,
@@ -51,7 +56,10 @@ impl Workload {
                 vms::shape(&table, cores, speed.map(|each| Speed(each / 1000.0)), table.sure_number(memory)? * 1024.0)?;
             let lifetime = Some(length(&table, table.sure_number(duration)? * 1e6)?);
             let row = VmRow { at: Time::ZERO, shape, lifetime, load: Vec::new() };
-            tasks.push((table.text(id), (table.time(time, &times)?, row, speed.unwrap_or(1000.0) * cores)));
+            tasks.push((
+                id_in(&table, id).to_owned(),
+                (table.time(time, &times)?, row, speed.unwrap_or(1000.0) * cores),
+            ));
         }
         tasks.sort_by_key(|(_, (stamp, ..))| *stamp);
         let (ids, tasks): (Vec<String>, Vec<_>) = tasks.into_iter().unzip();
@@ -67,7 +75,7 @@ impl Workload {
             let mut table = Table::open(fragments, settings.decimal)?;
             let [id, duration, usage] = columns(&table, "a file of fragments", ["id", "duration", "cpu_usage"])?;
             while table.next_row()? {
-                let Some(position) = positions.get(table.cell(id)) else {
+                let Some(position) = positions.get(id_in(&table, id)) else {
                     skipped.add("they are fragments of no task");
                     continue;
                 };

@@ -125,7 +125,7 @@ impl Rows for Alibaba {
             let table = &self.table;
             let number = |which: usize| table.sure_number(self.columns[which]);
             let (millis, mebibytes, count, created) = (number(0)?, number(1)?, number(2)?, number(4)?);
-            let time = |which: usize| (!table.cell(self.columns[which]).is_empty()).then(|| number(which)).transpose();
+            let time = |which: usize| table.optional_number(self.columns[which]);
             let (deleted, scheduled) = (time(5)?, time(6)?);
             let seconds = deleted.map(|deleted| deleted - scheduled.unwrap_or(created));
             if seconds.is_some_and(|seconds| seconds < 0.0) {

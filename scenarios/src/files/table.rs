@@ -182,6 +182,14 @@ impl Table {
         self.bytes(column).first().is_some_and(|first| first.is_ascii_graphic() || !self.cell(column).is_empty())
     }
 
+    /// Whether the name in a cell shows the present row to be the sums of the others.
+    #[inline]
+    pub fn is_total(&self, column: usize) -> bool {
+        let name = self.bytes(column).trim_ascii();
+        let name = name.strip_suffix(b":").unwrap_or(name);
+        ["total", "totals", "sum", "grand total"].iter().any(|word| word.as_bytes().eq_ignore_ascii_case(name))
+    }
+
     /// Whether it has no rows, before any has been read.
     pub fn is_empty(&self) -> bool {
         self.sample.is_empty()
@@ -196,9 +204,12 @@ impl Table {
         self.sample.front().map_or(0, ByteRecord::len).max(self.headings.len())
     }
 
-    /// The column whose heading is the earliest of `names` that there is.
+    /// The column whose heading is the earliest of `names` that there is, with or without gaps between its words.
     pub fn column(&self, names: &[&str]) -> Option<usize> {
-        names.iter().find_map(|name| self.headings.iter().position(|heading| heading.name == *name))
+        fn letters(name: &str) -> impl Iterator<Item = char> {
+            name.chars().filter(|letter| *letter != '_')
+        }
+        names.iter().find_map(|name| self.headings.iter().position(|heading| letters(&heading.name).eq(letters(name))))
     }
 
     /// The same, for a column that `what` cannot do without.
@@ -216,7 +227,11 @@ impl Table {
     ) -> Result<[usize; N], Problem> {
         if !self.headings.is_empty() {
             columns.iter().try_for_each(|(_, names)| self.needed(what, names).map(drop))?;
-        } else if self.width() != width {
+        }
+        let is_by_position = self.headings.is_empty() || columns.is_empty();
+        if is_by_position
+            && (self.width() < width || (width..self.width()).any(|column| !self.sample(column).is_empty()))
+        {
             return Err(self.problem(format!("{what} has {width} columns, and this file has {}", self.width())));
         }
         Ok(columns.map(|(position, names)| self.column(names).unwrap_or(position)))
@@ -309,6 +324,12 @@ impl Table {
     #[inline(always)]
     pub fn sure_number(&self, column: usize) -> Result<f64, Problem> {
         self.number(column)?.ok_or_else(|| self.no_number(column))
+    }
+
+    /// The same, where there may be nothing.
+    #[inline]
+    pub fn optional_number(&self, column: usize) -> Result<Option<f64>, Problem> {
+        self.is_filled(column).then(|| self.sure_number(column)).transpose()
     }
 
     #[cold]

@@ -39,6 +39,9 @@ impl Csv {
             None if table.headings.len() == 3 => None,
             None => return Err(table.missing(what, "time")),
         };
+        if table.is_empty() {
+            return Err(table.problem("this trace has no transfers"));
+        }
         Ok(Csv { table, directory, parties: Known::default(), time, ends, size })
     }
 }

@@ -170,22 +170,18 @@ fn read_vms(mut table: Table, settings: &Inventory, draft: &mut Draft) -> Result
         let word = |column: Option<usize>| {
             column.map_or(String::new(), |it| table.cell(it).replace([' ', '_', '-'], "").to_lowercase())
         };
-        let name = table.text(name);
+        let (is_total, name) = (table.is_total(name), table.text(name));
         let why = match () {
             () if ["true", "yes", "1"].contains(&word(template).as_str()) => Some("Templates"),
             () if NOT_RUNNING.contains(&word(state).as_str()) => Some("VMs that are not running"),
-            () if ["", "total", "totals", "sum", "grand total"]
-                .contains(&name.to_lowercase().trim_end_matches(':')) =>
-            {
-                Some("Rows of totals, or with no name")
-            }
+            () if name.is_empty() || is_total => Some("Rows of totals, or with no name"),
             () => None,
         };
         if let Some(why) = why {
             draft.leave_out(why, if name.is_empty() { "a row with no name".to_owned() } else { name });
             continue;
         }
-        let count = if table.cell(cores).is_empty() { 0.0 } else { table.sure_number(cores)? };
+        let count = table.optional_number(cores)?.unwrap_or(0.0);
         if count.fract() != 0.0 || count > 100_000.0 {
             return Err(table.problem("a VM has a whole number of cores, up to 100000"));
         }

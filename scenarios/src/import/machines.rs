@@ -8,7 +8,7 @@ use models::Problem;
 use models::language::Size;
 use results::count_of;
 
-use super::draft::{Block, Draft, one_or_list, size};
+use super::draft::{Block, Draft, size};
 use super::{for_command, problem, subject};
 use crate::Diagnostics;
 use crate::files::Location;
@@ -85,11 +85,13 @@ pub fn machines(path: &Path, settings: &Machines) -> Result<String, Diagnostics>
     let sum =
         |each: fn(&Shape) -> u32| groups.iter().map(|(_, shape, all)| u64::from(each(shape)) * all.len() as u64).sum();
     draft.introduce(format!(
-        "Imported from {} about {}, with {} and {}. They are idle: add a trace.",
+        "Imported from {} about {}, with {}{}. They are idle: add a trace.",
         count_of(rows, "row"),
         count_of(sum(|_| 1), "machine"),
         count_of(sum(|shape| shape.cores), "core"),
-        count_of(sum(|shape| shape.gpus), "GPU"),
+        Some(sum(|shape| shape.gpus))
+            .filter(|gpus| *gpus > 0)
+            .map_or(String::new(), |it| format!(" and {}", count_of(it, "GPU"))),
     ));
     draft.top.assume("duration", "1h", "");
     let has_hosts = settings.to == MachineUse::Hosts;
@@ -113,7 +115,7 @@ pub fn machines(path: &Path, settings: &Machines) -> Result<String, Diagnostics>
     }
     if settings.to == MachineUse::Cluster {
         let mut cluster = Block::new(&["cluster", "cell"]);
-        cluster.list("nodes", groups.iter().map(|(name, ..)| (one_or_list([name.as_str()]), None)));
+        cluster.list("nodes", groups.iter().map(|(name, ..)| (name.as_str().into(), None)));
         draft.add(cluster);
     }
     if shapeless > 0 {
@@ -177,9 +179,15 @@ fn read(path: &Path, settings: &Machines, draft: &mut Draft) -> Result<Fleet, Pr
     };
     let (mut machines, mut rows) = (IndexMap::<String, Machine>::new(), 0);
     while table.next_row()? {
+        if table.is_total(id) || table.is_total(0) {
+            draft.leave_out("Rows of totals", table.text(0));
+            continue;
+        } else if !table.is_filled(id) {
+            return Err(table.problem("this machine has no name"));
+        }
         rows += 1;
         let machine = machines.entry(table.text(id)).or_default();
-        let number = |column| if table.is_filled(column) { table.sure_number(column) } else { Ok(0.0) };
+        let number = |column| table.optional_number(column).map(Option::unwrap_or_default);
         let (mut gpus, mut model) = (0.0, String::new());
         match settings.format {
             MachineFormat::Google2011 => {

@@ -98,6 +98,9 @@ impl Load {
                     }
                 }
             }
+            (_, Some(rate), _) if !(1e-6..=1e9).contains(&rate) => {
+                return refuse("cannot have the measured rate\nit must be from 0.000001/s to 1000000000/s");
+            }
             (_, Some(_), _) if settings.journey.is_some() => {
                 return refuse(
                     "counts visitors, and the test counts requests\ngive it a `mix`, or `users` and `think`",

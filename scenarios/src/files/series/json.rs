@@ -156,7 +156,8 @@ impl Contents {
             && *name != "SampleCount";
         let mut line = Line { name: name.to_string(), per_second: is_rate.then_some(1.0), ..Line::default() };
         for point in points {
-            let value = point[name].as_f64().or(point["ExtendedStatistics"][name].as_f64());
+            let value = point.get(name).unwrap_or(&point["ExtendedStatistics"][name]);
+            let value = value.as_f64().or_else(|| value.as_str()?.parse().ok());
             self.add(&mut line, stamp(&point["Timestamp"])?, value)?;
         }
         self.lines.push(line);

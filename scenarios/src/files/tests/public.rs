@@ -98,7 +98,7 @@ fn machine_lists_have_their_machines() {
     let (sums, text) = totals("alibaba/v2018/machine_meta.csv", MachineFormat::Alibaba2018);
     assert!(sums == [4034, 4034 * 96, 0] && text.contains("17,592 rows"), "{text}");
     let (sums, text) = totals("google/machine_events/part-00000-of-00001.csv.gz", MachineFormat::Google2011);
-    assert!(sums[0] == 12_583 && text.contains("37,780 rows") && text.contains("8,957 removals"), "{text}");
+    assert!(sums[0] == 12_583 && text.contains("37,780 rows") && text.contains("the rest: 8,957"), "{text}");
 }
 
 #[test]

@@ -226,6 +226,26 @@ fn an_azure_vm_has_its_readings_and_otherwise_its_mean() {
 }
 
 #[test]
+fn public_formats_as_spreadsheets_save_them_are_not_misread() {
+    let Read { rows, skipped } =
+        read(vms, "a,s,d,0,900,9,4,8,x,2,4,\nTotal,,,0,900,9,4,8,,2,4,", ", format = 'azure'").unwrap();
+    assert_eq!((rows.len(), skipped), (1, vec![("they are totals", 1)]));
+    assert_refused(read(invocations, "app,func,end_timestamp,duration\na,f,9,1\nTotal,,9,1", ""), "has no function");
+    let google = ", format = 'google-2011', largest = { cpu = 4, memory = '1GiB' }";
+    assert_eq!(read(pods, "0,,1,0,,0,u,0,2,0.5,0.5,0,0,", google).unwrap().rows.len(), 1);
+    assert_refused(read(pods, "0,,1,0,,0,u,0,2,#VALUE!,0.5,0,0", google), "is not a number");
+
+    let percentiles = [0, 1, 25, 50, 75, 99, 100].map(|percent| format!("percentile_Average_{percent}")).join(",");
+    let durations = format!("Hash Function,Average,{percentiles}\nf,1,1,1,1,1,1,1,1");
+    let counts = |headings: &str| {
+        let files = folder(&[("counts.csv", &format!("HashFunction,{headings}\nf,2,3")), ("times.csv", &durations)]);
+        invocations(files.path(), "file = 'counts.csv', durations = 'times.csv'")
+    };
+    assert_eq!(counts("1.0,2.0").unwrap().rows.len(), 5);
+    assert_refused(counts("#REF!,2"), "not the number of a minute");
+}
+
+#[test]
 fn a_row_with_no_end_is_refused() {
     assert_refused(read(jobs, &format!("time,length\n0,\"{}", "1\n".repeat(600_000)), ""), "longer than 1 MiB");
 }
