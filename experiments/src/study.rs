@@ -99,6 +99,12 @@ struct Filed<D> {
     build: u64,
     shards: u64,
     design: D,
+    /// What reads a design trusts its parts to fit together.
+    checksum: u32,
+}
+
+fn checksum(shards: u64, design: &Design) -> u32 {
+    crc32fast::hash(&serde_json::to_vec(&(shards, design)).expect("a design holds nothing that JSON cannot"))
 }
 
 /// The runs of one set-up.
@@ -224,8 +230,8 @@ impl Study {
 
     /// Notes in `folder` what the study is and how many shards it has, so that it can be [`merge`]d.
     pub fn save_design(&self, folder: &Path, shards: u64) -> Result<(), Error> {
-        let (folder, filed) =
-            (folder.join(store::FOLDER), Filed { build: store::this_build()?, shards, design: &self.design });
+        let (folder, design) = (folder.join(store::FOLDER), &self.design);
+        let filed = Filed { build: store::this_build()?, shards, design, checksum: checksum(shards, design) };
         let text = serde_json::to_string(&filed).expect("a design holds nothing that JSON cannot");
         let write = || {
             let mut draft = store::new_file(&folder, "draft")?;
@@ -249,7 +255,8 @@ pub fn merge(folders: &[impl AsRef<Path>]) -> Result<Findings, Error> {
             return Err(Error::Other(format!("`{name}` holds no study; name the folders that --shard wrote to")));
         }
         let text = fs::read(&path).map_err(|error| cannot("read", &path, error))?;
-        let filed = serde_json::from_slice::<Filed<Design>>(&text).ok().filter(|filed| filed.design.version == VERSION);
+        let filed = serde_json::from_slice::<Filed<Design>>(&text).ok();
+        let filed = filed.filter(|it| it.design.version == VERSION && it.checksum == checksum(it.shards, &it.design));
         filed.ok_or_else(|| {
             Error::Other(format!(
                 "the study in `{name}` is damaged, or is not of cirrosim {VERSION}; run its shards again"
@@ -257,7 +264,7 @@ pub fn merge(folders: &[impl AsRef<Path>]) -> Result<Findings, Error> {
         })
     };
     let [lead, others @ ..] = folders else { return Err(Error::Other("there is no folder to merge".to_owned())) };
-    let Filed { build, shards, design } = read(lead.as_ref())?;
+    let Filed { build, shards, design, .. } = read(lead.as_ref())?;
     for folder in others {
         let other = read(folder.as_ref())?;
         let difference = match &other.design {

@@ -101,6 +101,8 @@ fn runs_of_a_changed_scenario_or_trace_are_never_mixed_in() {
     fs::write(desk.path("jobs.csv"), "submit,length\n0,100\n").unwrap();
     desk.expect(0, "sweep grid.toml --shard 1/2 --out old");
     assert!(desk.expect(2, "merge old").errors.contains("shard 2/2"));
+    desk.write("bad/saved-runs/study.json", desk.read("old/saved-runs/study.json").replace("shards\":2", "shards\":0"));
+    assert!(desk.expect(2, "merge bad").errors.contains("damaged"));
 
     // The trace keeps its length, and the scenario is one that the sweep only extends.
     for (name, text) in [("jobs.csv", "submit,length\n0,900\n"), ("s.toml", &scenario.replace("10ms", "11ms"))] {
