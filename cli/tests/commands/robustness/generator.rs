@@ -19,6 +19,7 @@
 use std::collections::HashMap;
 use std::fs;
 
+use scenarios::examples::EXAMPLES;
 use serde_json::Value;
 
 use super::{Dice, Ending, PATIENCE};
@@ -26,6 +27,8 @@ use crate::desk::Desk;
 
 /// Writes a valid scenario to `s.toml`, and returns it.
 pub fn write_scenario(desk: &Desk, dice: &mut Dice) -> Result<String, String> {
+    let files = EXAMPLES.iter().flat_map(|example| example.files);
+    files.filter(|(name, _)| name.ends_with(".rhai")).for_each(|(name, text)| desk.write(name, text));
     let mut lines: Vec<String> = draw(dice).lines().map(String::from).collect();
     loop {
         let text = lines.join("\n") + "\n";

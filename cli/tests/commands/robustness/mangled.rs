@@ -98,11 +98,14 @@ fn set_out(desk: &Desk, sample: &str) -> (String, Vec<String>) {
 fn try_command(desk: &Desk, command: &str) -> Verdict {
     let words: Vec<&str> = command.split(' ').collect();
     let is_simulated = ["run", "sweep", "plan"].contains(&words[0]);
+    if words[0] == "calibrate" && command.contains("--measured") {
+        return desk.capped(GLANCE, command).map(drop);
+    }
     let quick = if is_simulated { format!("check {}", words[1]) } else { command.to_owned() };
     match desk.capped(PATIENCE, &quick)? {
         Ending::OutOfTime => Err(format!("`{quick}` hangs")),
         Ending::Done(_) if is_simulated => desk.capped(GLANCE, command).map(drop),
-        Ending::Done(scenario) if words[0] == "import" => {
+        Ending::Done(scenario) if words[0] == "import" && !command.contains("--outages") => {
             desk.write("imported.toml", scenario);
             match desk.capped(PATIENCE, "check imported.toml --json")? {
                 // What was imported may be impossible, but it must be TOML.

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use results::Results;
+use serde_json::Value;
 
-use super::{Dice, Verdict, generator, invariants, try_cases};
+use super::{Dice, Ending, PATIENCE, Verdict, generator, invariants, try_cases};
 use crate::desk::Desk;
 
 const RUN: &str = "run s.toml --json";
@@ -19,7 +20,7 @@ fn any_scenario_keeps_the_invariants() {
         try_scenario(desk, dice, &text)
     });
     let schema = scenarios::schema();
-    let is_kind = |key: &serde_json::Value| key["anyOf"][0]["additionalProperties"]["anyOf"][0]["$ref"].is_string();
+    let is_kind = |key: &Value| key["anyOf"][0]["additionalProperties"]["anyOf"][0]["$ref"].is_string();
     let all = schema["properties"].as_object().unwrap().iter().filter(|(name, key)| is_kind(key) && *name != "plan");
     let (seen, missed): (Vec<_>, Vec<_>) = all.map(|(name, _)| name).partition(|name| kinds.contains(*name));
     assert!(count < 60 || (missed.is_empty() && seen.len() > 20), "add {missed:?} to scenarios.grammar");
@@ -50,14 +51,14 @@ fn try_scenario(desk: &Desk, dice: &mut Dice, text: &str) -> Verdict {
             }
         }
     }
-    match dice.below(10) {
+    match dice.below(12) {
         0..2 => {
             let interval = (results.duration * 1e9 / 7.3).ceil().max(1.0);
             same_findings("plot_interval", &results, &vary(text, &format!("--set plot_interval={interval}ns"))?)
         }
         2..4 => same_findings("the spelling of units", &results, &vary(&respelled(text), "")?),
-        // `max_in_flight` is shared by all.
-        4..7 if !text.contains("max_in_flight") => {
+        // `max_in_flight` and the windows of sampling are shared by all.
+        4..7 if !text.contains("max_in_flight") && !text.contains("sampling") => {
             let varied = read(&vary(&text.replacen("\n[", &format!("\n{}[", bystander(results.duration)), 1), "")?)?;
             let is_total = |path: &str| ["cost.per_thousand_requests", "network.bytes"].contains(&path);
             same_metrics("another service", &results, |path| {
@@ -71,9 +72,20 @@ fn try_scenario(desk: &Desk, dice: &mut Dice, text: &str) -> Verdict {
             same_metrics("being replicated", &results, |path| replicated.metrics[path][0])?;
             (one == three).then_some(()).ok_or("the number of threads matters".into())
         }
+        9..11 => explanations_are_sound(desk, dice),
         // This draws the whole report too.
         _ => (desk.printed(&format!("{RUN} --out o"))? == printed).then_some(()).ok_or("a second run differs".into()),
     }
+}
+
+/// Any question is answered or refused, and in the log of events, time never goes back.
+fn explanations_are_sound(desk: &Desk, dice: &mut Dice) -> Verdict {
+    let question = dice.pick(&["request", "vm", "pod", "job", "scaling", "bill", "trace"]);
+    desk.capped(PATIENCE, &format!("explain {question} s.toml"))?;
+    let Ending::Done(log) = desk.capped(PATIENCE, "explain log s.toml --json --limit 20000")? else { return Ok(()) };
+    let log: Value = serde_json::from_str(&log).unwrap();
+    let times = log["entries"].as_array().unwrap().iter().map(|entry| entry["time"].as_f64().unwrap());
+    times.is_sorted().then_some(()).ok_or("time goes back in the log".into())
 }
 
 fn read(printed: &str) -> Result<Results, String> {

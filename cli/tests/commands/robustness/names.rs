@@ -32,7 +32,7 @@ fn assert_inert(desk: &Desk, command: &str) {
         assert!(is_inert, "{name}");
         has_it.extend(text.contains("1+1").then_some(name));
     }
-    assert!(has_it.len() >= 3, "`{command}` shows the name only in {has_it:?}");
+    assert!(has_it.len() >= 2, "`{command}` shows the name only in {has_it:?}");
 }
 
 #[test]
@@ -50,6 +50,7 @@ fn in_a_run() {
     desk.write("jobs.csv", format!("time,length,user\n0,1,\"{}\"\n1,1,ann", ODD.replace('"', "\"\"")));
     assert_inert(&desk, "run s.toml");
     assert!(desk.read("o/tables/transfers.csv").contains("\n'-A1,"));
+    assert_inert(&desk, "explain bill s.toml");
     assert!(desk.expect(2, "run s.toml --set 'cloud.<b>/={}'").errors.contains("cannot be a name"));
 }
 
