@@ -14,7 +14,7 @@ use crate::compute::hypervisor::Overheads;
 use crate::compute::migration::Mover;
 use crate::compute::placement::{Stock, Vacancies, instructions};
 use crate::compute::report::HeatMap;
-use crate::compute::{Datacenter, HostGroupId, Hosts, Overcommit, Placement, Plan, SiteId, layout};
+use crate::compute::{Datacenter, HostGroupId, Hosts, IdleHosts, Overcommit, Placement, Plan, SiteId, layout};
 use crate::language::Speed;
 use crate::policies::Role;
 use crate::setup::Setup;
@@ -73,7 +73,8 @@ pub fn add(world: &mut World, setup: &mut Setup, site: SiteId, key: &Key, settin
         groups,
         zones,
         placement,
-        idle_hosts: settings.idle_hosts,
+        // Hosts are emptied in order to be switched off.
+        idle_hosts: settings.idle_hosts.or(settings.consolidation.as_ref().map(|_| IdleHosts::Off)).unwrap_or_default(),
         overcommit,
         overheads,
         is_metered,

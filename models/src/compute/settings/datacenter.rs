@@ -30,9 +30,8 @@ pub struct Datacenter {
     /// How much of a host its VMs may be given. Default: what it has.
     #[serde(default)]
     pub overcommit: Overcommit,
-    /// What becomes of a host that has no VMs. Default: `"on"`.
-    #[serde(default)]
-    pub idle_hosts: IdleHosts,
+    /// What becomes of a host that has no VMs. Default: `"off"` with `consolidation`, and otherwise `"on"`.
+    pub idle_hosts: Option<IdleHosts>,
     /// How VMs move between hosts.
     #[serde(default)]
     pub migration: Migration,

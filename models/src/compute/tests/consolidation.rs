@@ -3,7 +3,7 @@ use super::*;
 const NODES: &str = "count = 3; cores = 4; memory = '8GiB'; power = ['100W', '200W']";
 
 fn consolidating(placement: &str, keys: &str) -> String {
-    let keys = format!("placement = '{placement}'; idle_hosts = 'off'; consolidation = {{ every = '2s', {keys} }}");
+    let keys = format!("placement = '{placement}'; consolidation = {{ every = '2s', {keys} }}");
     site(&keys, NODES)
 }
 
