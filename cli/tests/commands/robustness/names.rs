@@ -1,5 +1,7 @@
 //! What users write stays text, wherever it is shown.
 
+use std::process::Command;
+
 use crate::desk::{Desk, SCENARIO};
 
 /// A formula, markup of every kind, a command and a way out of a folder, with a control character.
@@ -69,4 +71,21 @@ fn in_a_comparison_of_files() {
     let name = shlex::try_quote(&name).unwrap();
     assert_inert(&desk, &format!("compare s.toml {name} --replications 2"));
     assert!(!desk.expect(2, &format!("merge {name}")).errors.contains('\x1b'));
+}
+
+/// The shard's runs are found only if the shell has read back every word as it was.
+#[test]
+fn in_a_batch_script() {
+    let (desk, name) = (Desk::new(), format!("-{}\n#SBATCH --zap", ODD.replace('/', "")));
+    desk.write(&format!("{name}.toml"), SCENARIO);
+    desk.write("mock", "#!/bin/sh\ncat > job.sh; echo 7; SLURM_ARRAY_TASK_ID=1 sh job.sh > job.log 2>&1\n");
+    // A program that this process had open for writing could not be started.
+    let installed = Command::new("install").args(["mock", "sbatch"]).current_dir(desk.path("")).status();
+    assert!(installed.unwrap().success());
+    let mut command = desk.command("run --replications 2 --slurm --shards 1");
+    command.args([&format!("--set=title={}", in_toml(ODD)), &format!("--out={name}"), "--", &format!("{name}.toml")]);
+    let path = format!("{}:{}", desk.path("").display(), std::env::var("PATH").unwrap());
+    let done = command.env("PATH", path).output().unwrap();
+    assert!(done.status.success(), "{}{}", String::from_utf8_lossy(&done.stderr), desk.read("job.log"));
+    assert!(desk.read("job.log").starts_with("Shard 1/1: 2 runs made"));
 }
