@@ -2,6 +2,7 @@
 
 use sim_core::stats::{Formula, Statistic};
 
+use super::gear::is_of_requests;
 use crate::Key;
 use crate::demand::Spacing;
 use crate::language::OrTable;
@@ -179,7 +180,6 @@ pub(super) fn check_world(world: &World, setup: &mut Setup) {
         }
     }
     for path in setup.scenario.objectives.keys() {
-        let is_of_requests = matches!(path.split('.').next(), Some("traffic" | "service" | "api" | "location"));
         let Ok((formula, _)) = world.monitor.look_up(path) else { continue };
         let is_extreme = |term: &&Formula| matches!(term, Formula::Samples(_, Statistic::Quantile(0.0 | 1.0)));
         let fix = if formula.terms().iter().any(is_extreme) || path.ends_with("queue_length.max") {
@@ -189,7 +189,7 @@ pub(super) fn check_world(world: &World, setup: &mut Setup) {
         } else {
             continue;
         };
-        if is_of_requests || path.contains(".read.") || path.contains(".write.") {
+        if is_of_requests(path) {
             let text = format!("a sample cannot vouch for every single request\n{fix}, or set `sampling = false`");
             setup.refuse(&Key::of("objectives", path), text);
         }

@@ -28,27 +28,24 @@ impl Sampler {
         self.regimes.iter().map(move |regime| (regime, &regime.figures[witness]))
     }
 
-    fn carried(&self) -> f64 {
-        self.regimes.iter().map(|regime| regime.carried).sum()
-    }
-
     /// A witness's error as a share of it, unless too few requests bear on it.
     pub fn error_of(&self, witness: usize) -> Option<f64> {
         let mut slowest: Vec<_> = self.figures(witness).collect();
         slowest.sort_by(|a, b| b.1.value.total_cmp(&a.1.value));
-        let mut left = SLOWEST_SHARE * self.carried();
+        let mut left = SLOWEST_SHARE * self.carried;
         slowest.retain(|(regime, _)| {
             left -= regime.carried;
             left + regime.carried > 0.0
         });
         let blind: f64 = self.figures(witness).map(|(_, estimate)| estimate.blind).sum();
-        (blind <= SLOWEST_SHARE * self.carried())
-            .then(|| relative(self.figures(witness), true).max(relative(slowest.into_iter(), true)))
+        let is_stretched = self.gear.witnesses[witness].follows_load();
+        (blind <= SLOWEST_SHARE * self.carried)
+            .then(|| relative(self.figures(witness), is_stretched).max(relative(slowest.into_iter(), is_stretched)))
     }
 
     /// How much of a witness may be hidden in what no sample saw, in its own unit.
     pub fn unseen_in(&self, witness: usize) -> f64 {
-        self.figures(witness).map(|(_, estimate)| estimate.hidden).fold(0.0, f64::max) / self.carried().max(1.0)
+        self.figures(witness).map(|(_, estimate)| estimate.hidden).fold(0.0, f64::max) / self.carried.max(1.0)
     }
 
     fn error_of_totals(&self, is_wanted: impl Fn(&super::TotalId) -> bool + Copy) -> f64 {

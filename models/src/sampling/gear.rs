@@ -22,6 +22,22 @@ impl Conditions {
     }
 }
 
+/// Whether the metric at `path` is of something that requests pass through.
+pub(super) fn is_of_requests(path: &str) -> bool {
+    matches!(path.split('.').next(), Some("traffic" | "service" | "api" | "location" | "boundary"))
+        || path.contains(".read.")
+        || path.contains(".write.")
+}
+
+/// Whether it is a level that something had at some moment, such as the most VMs of a pool.
+pub(super) fn is_level(formula: &Formula) -> bool {
+    matches!(formula, Formula::Peak(_) | Formula::Final(_))
+}
+
+fn is_latency(formula: &Formula) -> bool {
+    formula.terms().iter().any(|term| matches!(term, Formula::Samples(_, Statistic::Quantile(_) | Statistic::Mean)))
+}
+
 /// A figure whose error is followed.
 pub(super) struct Witness {
     pub label: String,
@@ -34,6 +50,11 @@ pub(super) struct Witness {
 impl Witness {
     pub fn value(&self, window: &Window) -> Option<f64> {
         self.objective.as_ref().map_or_else(|| self.formula.evaluate(window), |objective| objective.value(window))
+    }
+
+    /// Whether it rises with the load on the system, unlike a share that failed, which is zero until something gives.
+    pub fn follows_load(&self) -> bool {
+        is_latency(&self.formula) || self.formula.terms().iter().any(|term| matches!(term, Formula::Mean(_)))
     }
 
     /// The share of its samples that lie beyond it, and how many there are in all, if it is a percentile.
@@ -122,11 +143,10 @@ impl Gear {
                 continue;
             };
             // Figures, such as costs, are not brought up to date for each batch.
-            if !formula.terms().iter().any(|term| matches!(term, Formula::Latest(_) | Formula::Increase(_))) {
-                let must_be_precise = formula.terms().iter().any(|term| {
-                    matches!(term, Formula::Samples(_, Statistic::Quantile(_) | Statistic::Mean))
-                        && matches!(path.split('.').next(), Some("traffic" | "location"))
-                });
+            let has_figures = formula.terms().iter().any(|it| matches!(it, Formula::Latest(_) | Formula::Increase(_)));
+            if (is_of_requests(path) || path.contains("utilization")) && !has_figures && !is_level(&formula) {
+                let must_be_precise =
+                    is_latency(&formula) && matches!(path.split('.').next(), Some("traffic" | "location"));
                 witnesses.push(Witness { label: path.clone(), formula, objective: Some(objective), must_be_precise });
             }
         }

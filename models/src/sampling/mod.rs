@@ -17,6 +17,7 @@ mod settings;
 mod tests;
 mod totals;
 
+pub use report::stated_error;
 use sampler::Sampler;
 pub use settings::*;
 use sim_core::Time;

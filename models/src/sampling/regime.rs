@@ -250,7 +250,8 @@ impl Regime {
             let doubt = (2.0 * libm::log(20.0 * windows)).sqrt() * deviation;
             let slack =
                 -objective.limit().excess(value) - doubt - self.margin(estimate, witness)? - witness.unseen(pooled);
-            reach = Some(slack).filter(|slack| *slack > 0.0).map(|slack| reach.min(slack / value.abs()))?;
+            let stretch = if witness.follows_load() { slack / value.abs() } else { precision };
+            reach = (slack > 0.0).then_some(reach.min(stretch))?;
         }
         Some(reach)
     }

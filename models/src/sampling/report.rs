@@ -1,34 +1,26 @@
 //! How much was simulated, and how far the figures may be out.
 
-use results::{Cell, Notation, Section, Table, Tone, Unit, count_of};
-use sim_core::stats::{CounterId, FigureId, Formula, Stats};
+use results::{Cell, Notation, Results, Section, Table, Tone, Unit, count_of};
+use sim_core::stats::{CounterId, FigureId, Formula};
 
-use super::gear::{CPU, LATENCY};
+use super::gear::{CPU, LATENCY, is_level};
 use super::sampler::Sampler;
-use crate::monitor::{Line, Margin, Outcomes, Plot, Report};
+use crate::monitor::{Line, Margin, Plot, Report};
 use crate::world::World;
 
 pub(super) struct Probes {
     pub windows: CounterId,
-    /// Of requests.
-    carried: (FigureId, f64),
+    /// The requests that were carried, and those that were simulated.
+    pub requests: [FigureId; 2],
     latency_error: FigureId,
     cost_error: FigureId,
 }
 
-impl Probes {
-    pub fn count_carried(&mut self, stats: &mut Stats, more: f64) {
-        self.carried.1 += more;
-        stats.publish(self.carried.0, Some(self.carried.1));
-    }
-}
-
 pub(super) fn declare(world: &mut World) -> Probes {
-    let World { kernel, monitor, traffic, .. } = world;
-    let [carried, latency_error, cost_error] = [(); 3].map(|()| kernel.stats.figure());
+    let World { kernel, monitor, .. } = world;
+    let [carried, simulated, latency_error, cost_error] = [(); 4].map(|()| kernel.stats.figure());
     let windows = kernel.stats.counter();
-    let all: Vec<Outcomes> = traffic.outcomes_by_source().flat_map(|(_, outcomes)| outcomes).collect();
-    let share = Formula::Increase(carried).per(Outcomes::arrivals(&all));
+    let share = Formula::Increase(carried).per(Formula::Sum([carried, simulated].map(Formula::Increase).into()));
     (monitor.under("sampling"))
         .whole("windows", Unit::Count, Formula::Count(vec![windows]), "The stretches in which requests were simulated.")
         .whole("carried", Unit::Share, share, "The share of requests that were not simulated.")
@@ -42,7 +34,7 @@ pub(super) fn declare(world: &mut World) -> Probes {
     let line = [("carried".to_owned(), Line::Metric("sampling.carried".to_owned()))];
     let title = "Requests that were carried, not simulated";
     monitor.plots.push(Plot::lines("sampling", title, Section::Load, "Carried", Unit::Share, line));
-    Probes { windows, carried: (carried, 0.0), latency_error, cost_error }
+    Probes { windows, requests: [carried, simulated], latency_error, cost_error }
 }
 
 /// Works out the errors, and keeps objectives that are within them of their limits from holding.
@@ -56,7 +48,7 @@ pub(super) fn close(sampler: &mut Sampler, world: &mut World) {
         objectives.for_each(|(path, _)| world.monitor.doubt(path, "the run was stopped for a long overload".into()));
         world.monitor.unsettled.push("sampling".to_owned());
     }
-    if sampler.probes.carried.1 == 0.0 {
+    if sampler.carried == 0.0 {
         return;
     }
     for (path, unit) in world.recorder.iter().flat_map(|recorder| recorder.objectives()) {
@@ -72,7 +64,7 @@ pub(super) fn close(sampler: &mut Sampler, world: &mut World) {
                 share: sampler.errors[witness].unwrap_or(sampler.precision),
                 amount: sampler.unseen_in(witness),
             },
-            None if path.starts_with("sampling.") => continue,
+            None if is_exact(sampler, world, path, unit) => continue,
             None if matches!(unit, Unit::Money | Unit::MoneyPerHour) => Margin { share: cost, amount: 0.0 },
             None => Margin { share: sampler.precision, amount: 0.0 },
         };
@@ -81,6 +73,31 @@ pub(super) fn close(sampler: &mut Sampler, world: &mut World) {
     let text = "Between sampled windows, requests fare as they did in windows under like load. The greatest latency and \
                 the longest queue are those that were seen, and a full run would find greater ones.";
     world.monitor.assume_everywhere(text);
+}
+
+/// The sentence that states the error of a run, if any of its requests were carried.
+pub fn stated_error(results: &Results) -> Option<String> {
+    results.metric("sampling.carried").filter(|share| *share > 0.0)?;
+    let written = |share: f64| Notation::PLAIN.value(Unit::Share, share);
+    let latency = match results.metric("sampling.error.latency") {
+        Some(error) => format!("At 95% confidence, p99 latency is within {} of a full run's", written(error)),
+        None => "Too few requests were simulated to tell the error of p99 latency".to_owned(),
+    };
+    Some(match results.metric("sampling.error.cost").filter(|error| *error > 0.0) {
+        Some(error) => format!("{latency}, and cost is within {}.", written(error)),
+        None => format!("{latency}. The cost owes nothing to the sample."),
+    })
+}
+
+/// Whether a metric that is no witness owes nothing to samples: it is of faults, or counts machines.
+fn is_exact(sampler: &Sampler, world: &World, path: &str, unit: Unit) -> bool {
+    match path.split('.').next() {
+        Some("sampling" | "fault") => true,
+        Some("bucket" | "encryption_key") => false,
+        _ => {
+            unit == Unit::Count && (!sampler.has_scaled || world.monitor.look_up(path).is_ok_and(|it| is_level(&it.0)))
+        }
+    }
 }
 
 pub(super) fn report(sampler: &Sampler, report: &mut Report) {
@@ -96,17 +113,16 @@ pub(super) fn report(sampler: &Sampler, report: &mut Report) {
                     be known precisely.";
         return report.say(Tone::Neutral, text.to_owned());
     }
-    let one_in = Notation::number(sampler.probes.carried.1 / carried / sampler.simulated.max(1.0), 1);
+    let one_in = Notation::number(1.0 / (1.0 - carried), 1);
     let windows = count_of(windows as u64, "window");
-    let [latency, cost] = ["error.latency", "error.cost"].map(|name| report.written("sampling", name));
     let text = format!(
-        "This run is sampled: 1 request in {one_in} was simulated, in {windows}. At 95% confidence, p99 latency is \
-         within {latency} of a full run's, and cost within {cost}."
+        "This run is sampled: 1 request in {one_in} was simulated, in {windows}. {}",
+        stated_error(&report.results).unwrap_or_default()
     );
     report.say(Tone::Neutral, text);
 
     let columns = [("Figure", None), ("Value and 95% margin", None), ("Error", Some(Unit::Share))];
-    let mut table = Table::new("sampling", "The error of sampling", Section::Study, &columns);
+    let mut table = Table::new("sampling", "The error of sampling", Section::Load, &columns);
     let witnesses = sampler.gear.witnesses.iter().zip(&sampler.errors).skip(CPU + 1);
     let errors = witnesses.map(|(witness, error)| (witness.label.as_str(), *error));
     for (path, error) in errors.chain([("cost.total", report.metric("sampling", "error.cost"))]) {

@@ -26,7 +26,7 @@ const SHORTEST_RAMP_STEP: f64 = 0.001;
 /// that comes to at most this many requests in the run.
 const REVISIT: f64 = 5000.0;
 const REVISITED_SHARE: f64 = 0.002;
-const MOST_REVISITED: f64 = 2e6;
+const MOST_REVISITED: f64 = 1e6;
 /// This bounds memory. Conditions that would need more are simulated in full.
 const MOST_REGIMES: usize = 4000;
 /// What requests store is added at least this many times in a run.
@@ -63,7 +63,9 @@ pub(super) struct Sampler {
     /// The longest that the system has taken to fill with requests.
     lead: Duration,
     /// The requests that have been due while they were simulated.
-    pub simulated: f64,
+    simulated: f64,
+    /// Those that have been carried, as far as the totals have them.
+    pub carried: f64,
     pub next_look: Time,
 }
 
@@ -125,6 +127,7 @@ impl Sampler {
             faults: BinaryHeap::new(),
             lead: Duration::ZERO,
             simulated: 0.0,
+            carried: 0.0,
             next_look: Time::ZERO,
         }
     }
@@ -169,14 +172,14 @@ impl Sampler {
     pub fn settle(&mut self, world: &mut World) -> BTreeMap<TotalId, f64> {
         let (now, stats) = (world.kernel.now(), &mut world.kernel.stats);
         stats.catch_up(now);
-        let mut carried = 0.0;
         for position in std::mem::take(&mut self.in_arrears) {
             let regime = &mut self.regimes[position];
             let requests = regime.account(stats);
             regime.totals.iter().for_each(|(id, total)| self.totals.owe(*id, total.estimate.value * requests));
-            carried += requests;
+            self.carried += requests;
         }
-        self.probes.count_carried(stats, carried);
+        let requests = self.probes.requests.into_iter().zip([self.carried, self.simulated]);
+        requests.for_each(|(figure, count)| stats.publish(figure, Some(count)));
         if let Mode::Carrying(Some(position)) = self.mode {
             self.in_arrears.insert(position);
         }

@@ -126,7 +126,13 @@ fn an_objective_within_the_error_of_its_limit_is_missed() {
     };
     // Some thousands of requests without a failure cannot show that fewer than one in a million fail.
     assert_eq!(holds("traffic.users.error_rate", "< 0.0001%"), (false, Some(crate::questions::TOO_NEAR.to_owned())));
-    assert_eq!(holds("traffic.users.error_rate", "< 1%"), (true, None));
+    for (path, limit) in [
+        ("traffic.users.error_rate", "< 1%"),
+        ("traffic.users.availability", "> 99%"),
+        ("vms.pool.running.mean", "<= 1"),
+    ] {
+        assert_eq!(holds(path, limit), (true, None), "{path}");
+    }
 }
 
 #[test]

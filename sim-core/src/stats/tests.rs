@@ -97,3 +97,12 @@ fn the_recent_past_is_a_span_that_ended_a_delay_ago_and_totals_outlast_cuts() {
     assert_eq!(means, [None, None, Some(1.0), Some(1.5), Some(2.5)]);
     assert_eq!((stats.total(counter), stats.integral(gauge, second(52))), (15, 160_000_000_000));
 }
+
+#[test]
+fn scaled_merges_give_every_value_its_share_however_small_they_are() {
+    let (mut shape, mut merged) = (super::Histogram::default(), super::Histogram::default());
+    (1..=100).for_each(|value| shape.record(value));
+    (0..1000).for_each(|step| merged.merge_scaled(&shape, 3, (f64::from(step) + 0.5) / 1000.0));
+    assert_eq!(merged.count(), 3000);
+    assert_eq!([0.005, 0.495, 0.985].map(|share| merged.quantile(share).unwrap()), [1.0, 50.0, 99.0]);
+}

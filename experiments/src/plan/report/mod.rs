@@ -181,15 +181,8 @@ impl Study<'_> {
         let thin = outcomes[0].objectives.iter().filter(|verdict| outcomes[0].has_few_samples(&verdict.metric));
         caveats
             .extend(thin.map(|verdict| format!("{} rests on too few samples: lengthen `duration`.", verdict.metric)));
-        if self.in_full.metric("sampling.carried").is_some_and(|share| share > 0.0) {
-            let [latency, cost] = ["latency", "cost"].map(|name| {
-                Notation::PLAIN.optional(Unit::Share, self.in_full.metric(&format!("sampling.error.{name}")))
-            });
-            caveats.push(format!(
-                "Requests were sampled. At 95% confidence, a run's p99 latency is within {latency} of a full run's, and \
-                 its cost within {cost}."
-            ));
-        }
+        let error = models::sampling::stated_error(&self.in_full);
+        caveats.extend(error.map(|error| format!("Each run is sampled. {error}")));
         if !self.in_full.unpriced.is_empty() {
             caveats.push(format!(
                 "Costs leave out {}, for which there is no price.",

@@ -179,3 +179,21 @@ fn the_written_scenario_is_the_winner() {
     assert_eq!(results.objectives[0].limit, "< 2s");
     assert_eq!(results.metric("traffic.users.arrived"), answer.record.metrics["traffic.users.arrived"]);
 }
+
+#[test]
+fn a_sampled_plan_stops_a_set_up_that_is_overloaded() {
+    // 150 requests a second of 10 ms each overload one core, and half fill three.
+    let day = r#"
+        duration = "1d"
+        sampling.precision = "20%"
+        max_in_flight = 100
+        cloud.site = {}
+        vms.tasks = { at = "site", cores = 1, memory = "1GiB", price = "$1/h" }
+        service.api = { on = "tasks", cpu = "10ms" }
+        traffic.users = { to = "api", rate = "150/s" }
+        objectives."traffic.users.latency.p99" = "< 100ms"
+        plan = { confirmations = 1, vary = { "vms.tasks.count" = [1, 3] } }
+    "#;
+    let text = super::summary(&super::record(&[day], &[]));
+    assert!(text.contains("holds is vms.tasks.count = 3") && text.contains("stopped for a long overload"), "{text}");
+}
