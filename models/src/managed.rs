@@ -7,6 +7,7 @@ use sim_core::{Duration, Id};
 use crate::billing::{ItemCharge, LineId, Measure, open_item};
 use crate::catalog::UnitPrice;
 use crate::compute::SiteId;
+use crate::language::{Amount, Size};
 use crate::monitor::Cause;
 use crate::network::{self, Delivery, End, PlaceId, Recipient, Shipment};
 use crate::setup::{Setup, position_in};
@@ -82,7 +83,7 @@ pub(crate) fn connector(
 }
 
 /// An access must have a size, though each of these operations brings its own.
-pub(crate) fn any_size() -> Option<crate::language::Amount<crate::language::Size>> {
+pub(crate) fn any_size() -> Option<Amount<Size>> {
     toml::Value::from("1B").try_into().ok()
 }
 
