@@ -168,7 +168,7 @@ fn which_request(text: &str) -> Result<Which, String> {
 }
 
 fn time(text: &str) -> Result<Span, String> {
-    Span::parse(text).map_err(|mistake| mistake.replace('\n', "; "))
+    Span::parse(text).map_err(|_| "write a time with its unit, such as 90s or 2h".to_owned())
 }
 
 fn logs() -> impl TypedValueParser<Value = Log> {

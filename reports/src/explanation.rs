@@ -96,11 +96,10 @@ pub fn explanation(document: &Document, columns: Option<usize>, in_color: bool) 
 /// A line for each entry, which is never wrapped, so that it can be searched. Its reasons follow it.
 pub fn event_log(entries: &[Entry], notation: Notation, columns: Option<usize>, in_color: bool) -> String {
     let mut sheet = Sheet::new(notation, columns, in_color);
-    let width = entries.iter().map(|entry| entry.log.len()).max().unwrap_or(0);
     for entry in entries {
         let (style, sign) = if entry.is_problem { ("33", '!') } else { ("", ' ') };
         let (time, log) = (notation.clock(entry.time), &entry.log);
-        sheet.line(style, &format!("{time}  {log:width$} {sign} {}", plain(&entry.sentence())));
+        sheet.line(style, &format!("{time}  {log:8} {sign} {}", plain(&entry.sentence())));
         for reason in &entry.reasons {
             match reason {
                 Reason::Text(text) => sheet.paragraph("2", [INDENT; 2], text),

@@ -42,7 +42,7 @@ fn a_question_with_no_answer_says_what_could_be_asked() {
         ("request s.toml quickest", "write slowest"),
         ("request s.toml p101", "write slowest"),
         ("log s.toml --only vm", "vms"),
-        ("log s.toml --from 5", "5s"),
+        ("log s.toml --from 5", "such as 90s"),
         ("log s.toml --from 1h", "after the end of the run, which lasts 20 s"),
         ("log s.toml --from 2s --until 1s", "--until is before --from"),
         ("log s.toml --replications 3", "--seed"),

@@ -98,13 +98,33 @@ pub(super) fn unplaced(
     }
 }
 
-/// A VM is about to take its room on another host, and to move there.
-pub(super) fn moving(world: &mut World, id: VmId, (target, shape): (HostId, Shape), reason: &str) {
-    note(world, Log::Vms, |world| {
+/// A VM is about to take its room on another host, and to move there. `reason` is as the table of migrations has it.
+pub(super) fn moving(world: &mut World, id: VmId, target: HostId, reason: &str) {
+    let news = |world: &World| {
         let target = world.compute.name_of_host(target);
-        let text = format!("began to move to {target}, which has room for {} (reason: {reason})", shape.written());
-        world.compute.note_on(id, text).tagged([target]).enters("moving")
+        world.compute.note_on(id, format!("began to move to {target} ({reason})")).tagged([target]).enters("moving")
+    };
+    if !note(world, Log::Vms, news) {
+        return;
+    }
+    let cause = match reason {
+        "overload" => {
+            "Consolidation found its host overloaded, and `placement` chose among the hosts that would not be."
+        }
+        "underload" => "Consolidation is emptying its host, since all the VMs there fit on others that are in use.",
+        "drain" => "Its host is being drained, and `placement` chose among the hosts with room.",
+        "resize" => "Its host has no room for its new size, and `placement` chose among the hosts that have.",
+        _ => "The scenario, or its own policy, asked for that.",
+    };
+    let compute = &world.compute;
+    let loads = compute.vms[id].host.into_iter().chain([target]).map(|id| {
+        let (host, name) = (&compute.hosts[id], compute.name_of_host(id));
+        let share = host.expected as f64 * 1e-9 / compute.host_groups[host.group].guest_capacity;
+        let (vms, share) = (count_of(host.vms.len() as u64, "VM"), Notation::PLAIN.value(Unit::Share, share));
+        format!("{name} had {vms}, expected to use {share} of its CPU")
     });
+    let text = format!("{cause} Just before, {}.", loads.collect::<Vec<_>>().join("; "));
+    world.journal.add_reasons([text]);
 }
 
 /// A VM has ceased to move, or will not arrive.

@@ -15,6 +15,7 @@ mod limits;
 mod mangled;
 mod mixed;
 mod names;
+mod watched;
 
 use std::env;
 use std::process::Command;

@@ -151,7 +151,7 @@ pub(super) fn start(
     reason: &'static str,
 ) {
     let (shape, now) = (world.compute.pools[world.compute.vms[id].pool].shape(flavor), world.kernel.now());
-    news::moving(world, id, (target, shape), reason);
+    news::moving(world, id, target, reason);
     let gpu = hosts::occupy(world, target, id, shape);
     let mode =
         if shape.gpus > 0 { MigrationMode::Cold } else { mode.unwrap_or(world.compute.mover_of(id).settings.mode) };

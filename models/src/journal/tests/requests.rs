@@ -91,6 +91,16 @@ fn a_request_that_is_unfinished_at_the_end_is_shown_as_far_as_it_got() {
     assert!(waterfall(request).iter().any(|line| line.contains("db on a-0") && line.ends_with("unfinished")));
 }
 
+#[test]
+fn the_log_has_the_answers_to_requests_that_came_before_it_began() {
+    let from = (Duration::MILLISECOND * 100).into();
+    for about in ["t", "t-3", "web", "service.web", "a-0"] {
+        let (journal, _) = watched(&system(QUEUE), Watch { from, ..asking(Log::Requests, &[about]) });
+        assert_eq!(journal.entries.last().unwrap().sentence(), "t-3 completed in 95 ms (on a-0).", "{about}");
+        assert!(journal.entries.iter().all(|entry| entry.time >= 0.1));
+    }
+}
+
 const RANDOM: &str = "
     service.s = { on = 'a', concurrency = 2, cpu = { dist = 'exponential', mean = '10ms' } }
     traffic.t = { to = 's', rate = '150/s' }";

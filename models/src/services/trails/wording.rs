@@ -4,7 +4,8 @@ use results::Request;
 use sim_core::{Duration, Time};
 
 use super::{Doing, Span, Stretch, Trail, What};
-use crate::journal::{Note, written};
+use crate::compute::PoolId;
+use crate::journal::{Log, Note, note, written};
 use crate::monitor::Failure;
 use crate::services::{Delay, Hosting};
 use crate::world::World;
@@ -20,7 +21,11 @@ pub(super) fn name(path: &str, number: u64) -> String {
 
 /// Undoes [`name`].
 pub(super) fn number_in(name: &str, path: &str) -> Option<u64> {
-    name.strip_prefix(unqualified(path))?.strip_prefix('-')?.parse().ok()
+    number_after(name, unqualified(path))
+}
+
+fn number_after(name: &str, stem: &str) -> Option<u64> {
+    name.strip_prefix(stem)?.strip_prefix('-')?.parse().ok()
 }
 
 /// The seconds of each cause of delay that has any.
@@ -29,20 +34,48 @@ pub(super) fn delays(nanos: [f64; Delay::ALL.len()]) -> Vec<(String, f64)> {
     causes.map(|((_, _, label, _), nanos)| (label.to_owned(), nanos / 1e9)).collect()
 }
 
-fn note_on(world: &World, trail: &Trail, text: String) -> Note {
-    let path = &world.services.trails.senders[trail.sender].0;
-    Note::of(path, name(path, trail.number), text)
+/// Notes the arrival of a request, or its answer once it has one.
+pub(super) fn log(world: &mut World, position: usize) {
+    if world.journal.is_open(Log::Requests) && may_interest(world, &world.services.trails.trails[position]) {
+        note(world, Log::Requests, |world| news(world, &world.services.trails.trails[position]));
+    }
 }
 
-pub(super) fn arrival(world: &World, trail: &Trail) -> Note {
-    note_on(world, trail, format!("was sent to {}", world.services.name_of(trail.endpoint)))
+/// The names by which a request's entries are found, besides its own and its VM's.
+fn tags<'a>(world: &'a World, trail: &Trail) -> [&'a str; 3] {
+    let path = world.services.path_of(trail.endpoint);
+    [path, unqualified(path), world.services.name_of(trail.endpoint)]
 }
 
-pub(super) fn answer(world: &World, trail: &Trail) -> Note {
-    let server = trail.spans.iter().rev().filter(|span| span.what == What::Request(trail.endpoint));
-    let vm = server.filter(|span| span.abandoned.is_none()).find_map(|span| vm_name(world, span));
-    let on = vm.as_ref().map(|vm| format!(" (on {vm})")).unwrap_or_default();
-    note_on(world, trail, outcome(trail, world.now()) + &on).on(vm).warns(trail.client().failure.is_some())
+/// Where a request was answered.
+fn server(trail: &Trail) -> Option<&Span> {
+    trail.spans.iter().rev().find(|span| span.what == What::Request(trail.endpoint) && span.abandoned.is_none())
+}
+
+/// Spares most requests the cost of being put into words.
+fn may_interest(world: &World, trail: &Trail) -> bool {
+    let (Some(watch), now) = (&world.journal.watch, world.now()) else { return false };
+    let (path, vm) = (&world.services.trails.senders[trail.sender].0, server(trail).and_then(|span| span.replica?.1));
+    let is_called = |name: &str| {
+        let is_vm =
+            |(pool, number): (PoolId, u32)| number_after(name, &world.compute.pools[pool].name) == Some(number.into());
+        number_in(name, path) == Some(trail.number) || tags(world, trail).contains(&name) || vm.is_some_and(is_vm)
+    };
+    let has_wanted_end = !watch.only_problems || trail.client().failure.is_some();
+    // An entry that is too late closes the journal.
+    now > watch.until || (now >= watch.from && has_wanted_end && watch.is_about(path, is_called))
+}
+
+fn news(world: &World, trail: &Trail) -> Note {
+    let (path, vm) =
+        (&world.services.trails.senders[trail.sender].0, server(trail).and_then(|span| vm_name(world, span)));
+    let text = match (trail.latency(), &vm) {
+        (None, _) => format!("was sent to {}", world.services.name_of(trail.endpoint)),
+        (_, None) => outcome(trail, world.now()),
+        (_, Some(vm)) => format!("{} (on {vm})", outcome(trail, world.now())),
+    };
+    let tags = tags(world, trail).map(str::to_owned);
+    Note::of(path, name(path, trail.number), text).on(vm).tagged(tags).warns(trail.client().failure.is_some())
 }
 
 fn outcome(trail: &Trail, now: Time) -> String {
