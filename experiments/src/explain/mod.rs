@@ -3,9 +3,9 @@
 mod story;
 mod waterfall;
 
-use models::language::suggestion;
+use models::language::{OrTable, suggestion};
 use models::{Log, Pick, Watch, World};
-use results::{Document, Entry, Journal, Notation, Results, Unit, list_of};
+use results::{Document, Entry, Journal, Notation, Results, Tone, Unit, list_of};
 use scenarios::Loaded;
 
 use crate::Error;
@@ -22,6 +22,7 @@ pub struct Explanation {
     /// What went wrong, where the journal itself may not get as far.
     pub problems: Vec<Entry>,
     watch: Watch,
+    is_sampled: bool,
 }
 
 /// Makes a run that writes down what `watch` asks for. `drive` is as for [`Loaded::run_with`].
@@ -58,7 +59,8 @@ pub fn explain(loaded: &Loaded, watch: Watch, mut drive: impl FnMut(&mut World))
     if journal.entries.is_empty() && journal.requests.is_empty() && problems.is_empty() {
         return Err(Error::Other(nothing_found(&watch, &journal)));
     }
-    Ok(Explanation { results, journal, problems, watch })
+    let is_sampled = !matches!(loaded.scenario().sampling, None | Some(OrTable::Plain(false)));
+    Ok(Explanation { results, journal, problems, watch, is_sampled })
 }
 
 impl Explanation {
@@ -80,6 +82,11 @@ impl Explanation {
                 waterfall::add(&mut document, request, (pick, &self.journal.field), is_drawn)
             }
             _ => story::add(&mut document, self),
+        }
+        if self.is_sampled && self.journal.field.is_some() {
+            let text = "With `sampling`, only some requests are simulated, and more of them in hard times. These counts \
+                and percentiles are of those alone, and so differ from the report's.";
+            document.summary.push(Tone::Warning.says(text));
         }
         document
     }

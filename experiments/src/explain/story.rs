@@ -5,7 +5,7 @@ use results::{Block, Document, Entry, Notation, Reason, Tone};
 
 use super::{Explanation, how_to_go_on};
 
-pub fn add(document: &mut Document, Explanation { results, journal, problems, watch }: &Explanation) {
+pub fn add(document: &mut Document, Explanation { results, journal, problems, watch, .. }: &Explanation) {
     let notation = results.notation();
     if let ([], [name]) = (&journal.entries[..], &watch.about[..]) {
         document.summary.push(Tone::Warning.says(format!("{name} never started. This is what became of its like.")));
