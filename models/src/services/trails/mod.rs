@@ -15,7 +15,7 @@ use super::frame::{Answer, Frame, Role, Spent, State};
 use super::{EndpointId, FrameId, Services, Target};
 use crate::billing::PayerId;
 use crate::compute::PoolId;
-use crate::journal::{Log, Watch, note};
+use crate::journal::{Log, Watch};
 use crate::monitor::{Cause, Failure};
 use crate::world::World;
 
@@ -195,7 +195,7 @@ fn open_trail(world: &mut World, payer: PayerId, target: Target) -> Option<Mark>
     let is_called = |name: &str| wording::number_in(name, path) == Some(number);
     let is_wanted = (watch.from..=watch.until).contains(&now) && watch.is_about(path, is_called);
     let turn = own.picker.as_mut().filter(|_| is_wanted).and_then(Picker::take_turn);
-    if turn.is_none() && !(is_wanted && world.journal.is_open(Log::Requests)) {
+    if turn.is_none() && !world.journal.is_open(Log::Requests) {
         return None;
     }
     let position = own.vacant.pop().unwrap_or(own.trails.len());
@@ -211,7 +211,7 @@ fn open_trail(world: &mut World, payer: PayerId, target: Target) -> Option<Mark>
         Some(old) => *old = trail,
         None => own.trails.push(trail),
     }
-    note(world, Log::Requests, |world| wording::arrival(world, &world.services.trails.trails[position]));
+    wording::log(world, position);
     Some(mark)
 }
 
@@ -310,7 +310,7 @@ fn answer_client(world: &mut World, position: usize, outcome: &Answer) {
     if trail.client().until.is_none() {
         (trail.spans[0].until, trail.spans[0].failure) = (Some(world.kernel.now()), outcome.failure);
         trail.spent = outcome.spent;
-        note(world, Log::Requests, |world| wording::answer(world, &world.services.trails.trails[position]));
+        wording::log(world, position);
         release(world, position);
     }
 }
