@@ -49,7 +49,7 @@ pub(super) fn list(world: &World) -> Vec<Crossing> {
     let pools_of = |path: &str| {
         let service = services.ids().find(|id| services.path(*id) == path);
         let pools = service.map_or_else(|| world.streaming.pool_of(path), |service| services.pools_of(service));
-        pool_paths(world, pools)
+        pool_paths(world, &[pools, world.workflows.pools_of(path)].concat())
     };
     for (position, call) in services.call_sites.iter().enumerate() {
         let (path, name) = (services.path(call.callee), services.name_of(call.endpoint));

@@ -24,8 +24,13 @@ pub struct Queues {
     timer: Timer,
 }
 
-/// Where tasks run, and roughly what they need.
-type Class = (Option<VenueId>, Room);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Class {
+    venue: Option<VenueId>,
+    /// What its tasks need, with their memory rounded down to a power of two so that classes are few.
+    least: Room,
+    is_gang: bool,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Entry {
@@ -70,7 +75,8 @@ pub fn enqueue(world: &mut World, id: RunId, task: TaskId) {
         let is_ranked = workflows[run.workflow].rules.scheduler != TaskScheduler::Fcfs;
         let rank = Reverse(if is_ranked { stage.rank as u64 } else { 0 });
         let [cores, memory, gpus] = stage.needs;
-        let class = (stage.venue, [cores, memory.leading_zeros().into(), gpus << 1 | u64::from(stage.is_gang)]);
+        let least = [cores, memory.checked_ilog2().map_or(0, |power| 1 << power), gpus];
+        let class = Class { venue: stage.venue, least, is_gang: stage.is_gang };
         queues.listed += 1;
         let entry = Entry { serial: run.serial, rank, listed: queues.listed, run: id, stage: task.stage };
         queues.classes.entry(class).or_default().push(Reverse(entry));
@@ -79,26 +85,29 @@ pub fn enqueue(world: &mut World, id: RunId, task: TaskId) {
 }
 
 pub fn dispatch(world: &mut World) {
-    // What is queued meanwhile is seen to before this ends.
-    world.workflows.queues.is_due = true;
+    world.workflows.queues.is_due = false;
     heft::follow_plans(world);
-    let (mut full, mut passed, mut wake) = (Vec::new(), Vec::new(), Time::NEVER);
+    let Workflows { queues, workers, .. } = &world.workflows;
+    let has_room =
+        |class: &Class| class.venue.is_none_or(|venue| workers.with_room(venue, class.least).next().is_some());
+    let mut open: Vec<Class> =
+        queues.classes.keys().copied().filter(|class| class.is_gang || has_room(class)).collect();
+    let (mut passed, mut wake) = (Vec::new(), Time::NEVER);
     // A gang that waits keeps later runs off its pools, or it might wait for ever.
     let mut gangs: Vec<(u64, VenueId)> = Vec::new();
-    while let Some((class, entry)) = world.workflows.queues.take_first(&full) {
+    while let Some((class, entry)) = world.workflows.queues.take_first(&open) {
         let Workflows { runs, workers, .. } = &world.workflows;
         let Some(graph) = runs.get(entry.run).map(|run| run.graph.clone()) else { continue };
-        let is_reserved = class.0.is_some_and(|venue| {
+        let is_reserved = class.venue.is_some_and(|venue| {
             let overlaps = |other: VenueId| workers.pools(other).iter().any(|pool| workers.pools(venue).contains(pool));
             gangs.iter().any(|(serial, other)| *serial < entry.serial && overlaps(*other))
         });
         match if is_reserved { Outcome::NoRoom } else { offer(world, entry.run, &graph, entry.stage) } {
             Outcome::Drained => world.workflows.runs[entry.run].stages[entry.stage as usize].is_listed = false,
             Outcome::NoRoom => {
-                let is_gang = graph.stage(entry.stage).is_gang;
-                gangs.extend(class.0.filter(|_| is_gang).map(|venue| (entry.serial, venue)));
-                full.push(class);
-                world.workflows.queues.classes.entry(class).or_default().push(Reverse(entry));
+                gangs.extend(class.venue.filter(|_| class.is_gang).map(|venue| (entry.serial, venue)));
+                open.retain(|other| *other != class);
+                passed.push((class, entry));
             }
             Outcome::Declined(until) => {
                 wake = wake.min(until);
@@ -109,17 +118,15 @@ pub fn dispatch(world: &mut World) {
     let queues = &mut world.workflows.queues;
     passed.into_iter().for_each(|(class, entry)| queues.classes.entry(class).or_default().push(Reverse(entry)));
     queues.classes.retain(|_, entries| !entries.is_empty());
-    queues.is_due = false;
     if wake < Time::NEVER {
         world.kernel.queue.set(&mut queues.timer, wake, Event::Dispatch);
     }
 }
 
 impl Queues {
-    fn take_first(&mut self, full: &[Class]) -> Option<(Class, Entry)> {
-        let open = self.classes.iter_mut().filter(|(class, entries)| !entries.is_empty() && !full.contains(class));
-        let (class, entries) = open.max_by_key(|(_, entries)| entries.peek().copied())?;
-        Some((*class, entries.pop()?.0))
+    fn take_first(&mut self, among: &[Class]) -> Option<(Class, Entry)> {
+        let class = *among.iter().max_by_key(|class| self.classes[*class].peek())?;
+        Some((class, self.classes.get_mut(&class)?.pop()?.0))
     }
 }
 

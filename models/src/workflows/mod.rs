@@ -84,6 +84,7 @@ pub(crate) struct Workflows {
 struct WorkflowState {
     name: String,
     path: String,
+    pools: Vec<PoolId>,
     rules: Rules,
     source: sources::Source,
     /// The amounts that are random, for [`Length::Drawn`](graph::Length::Drawn).
@@ -145,6 +146,13 @@ pub(crate) enum Event {
     Idle(ClusterId),
     /// Some blocks are to be copied again.
     Mend(ClusterId),
+}
+
+impl Workflows {
+    /// The pools that the table at `path` runs on, if it is a workflow.
+    pub fn pools_of(&self, path: &str) -> &[PoolId] {
+        self.workflows.iter().find(|workflow| workflow.path == path).map_or(&[], |workflow| &workflow.pools)
+    }
 }
 
 impl Model for Workflows {

@@ -37,6 +37,8 @@ struct Builder<'a, 'b> {
     settings: &'b Workflow,
     /// What its `on` names.
     home: Option<VenueId>,
+    /// All that its tasks run on.
+    used: Vec<PoolId>,
     draws: Vec<Draw>,
 }
 
@@ -69,7 +71,7 @@ pub(super) fn build(world: &mut World, setup: &mut Setup) {
     let (scenario, stores) = (setup.scenario, &Stores::new(world, setup));
     for (name, settings) in &scenario.workflow {
         let key = Key::of("workflow", name);
-        Builder { world, setup, stores, key, settings, home: None, draws: Vec::new() }.add(name);
+        Builder { world, setup, stores, key, settings, home: None, used: Vec::new(), draws: Vec::new() }.add(name);
     }
 }
 
@@ -141,11 +143,12 @@ impl Builder<'_, '_> {
         let payer = self.world.ledger.add_payer(&mut self.world.kernel.stats);
         self.charge_orchestrator(payer);
         self.note_assumptions(&rules);
-        let Builder { world, draws, .. } = self;
+        let Builder { world, draws, used, .. } = self;
         world.workflows.pending += usize::from(!settings.triggered);
         world.workflows.workflows.push(WorkflowState {
             name: name.to_owned(),
             path: key.to_string(),
+            pools: used,
             rules,
             source,
             draws,
@@ -215,6 +218,11 @@ impl Builder<'_, '_> {
         if settings.count == Some(0) {
             self.setup.refuse(&key.at("count"), "this must be at least 1");
         }
+        let most = self.world.run.max_in_flight;
+        if settings.every.is_none() && settings.count > Some(most.into()) {
+            let text = format!("at most {most} runs can start at once\nraise `max_in_flight`, or add `every`");
+            self.setup.refuse(&key.at("count"), text);
+        }
         let Some(graph) = graph.map(Arc::new) else { return Source::Missing };
         self.check_plan(&graph);
         let left = settings.count.unwrap_or(if every.is_some() { u64::MAX } else { 1 });
@@ -252,6 +260,8 @@ impl Builder<'_, '_> {
             }
             pools.extend(more);
         }
+        let new: Vec<PoolId> = pools.iter().copied().filter(|pool| !self.used.contains(pool)).collect();
+        self.used.extend(new);
         (!pools.is_empty()).then(|| self.world.workflows.workers.add_venue(pools))
     }
 

@@ -187,6 +187,16 @@ fn calls_start_runs_and_tasks_make_calls() {
 }
 
 #[test]
+fn a_task_can_query_a_warehouse() {
+    let results = run("cloud.gcp = { provider = 'gcp', region = 'us-central1' }
+        warehouse.bq = { at = 'gcp', tables.events.size = '2TiB', queries.daily.read.table = 'events' }
+        workflow.job.tasks.report.call = 'bq.daily'");
+    expect(&results, "makespan", metric(&results, "warehouse.bq.latency.mean"));
+    // It also bears the few seconds for which the table is stored.
+    assert_near(&results, "workflow.job.cost.per_run", 2.0 * 6.25, 1e-4);
+}
+
+#[test]
 fn the_bill_is_divided_among_workflows_and_their_runs() {
     let results = run(&format!(
         "duration = '1h'\n{}

@@ -30,6 +30,7 @@ fn each_mistake_is_named_with_its_place() {
         (job("tasks.a = { output = '1GB', cache = true }"), "a.cache: this is for Spark"),
         (job("tasks.a = { output = '1GB', combiner = '5%' }"), "a.combiner: no task shuffles this one"),
         (job("every = '1h', tasks.a = {}"), "every: these runs would never cease"),
+        (job("count = 4000000000, tasks.a = {}"), "job.count: at most 1000000 runs can start at once"),
         (job("triggered = true, tasks.a.call = 'job'"), "a.call: `job` calls this workflow"),
         (job("tasks.a = { count = 4000000000 }"), "a.count: this must be from 1 to 10000000"),
         (
@@ -57,6 +58,9 @@ fn output_that_is_fetched_from_another_site_needs_a_route_and_obeys_the_rules() 
     let rule = "link.wan.between = ['public', 'abroad']\nresidency.law = { data = 'pool', within = 'public' }";
     let found = mistakes(&(text.clone() + rule));
     assert!(found.contains("b.read: workflow.job may not move data from `public` to `abroad`"), "{found}");
+    let upload = text.replace("output = '1GB'", "output = '1GB', write = 'lake'") + "bucket.lake.at = 'abroad'\n";
+    let found = mistakes(&(upload + rule));
+    assert!(found.contains("a.write: workflow.job may not write to bucket.lake"), "{found}");
     let found = mistakes(&(text + "location.office = {}\nlink.wan.between = ['public', 'office']"));
     assert!(found.starts_with("workflow.job.tasks.b.read: "), "{found}");
 }
