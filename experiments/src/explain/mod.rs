@@ -141,7 +141,7 @@ pub fn how_to_go_on(journal: &Journal, notation: Notation) -> Option<String> {
     // Rounded down, so that nothing is skipped.
     let later = if is_stuck { String::new() } else { format!(", or go on with --from {}s", (cut * 1e3).floor() / 1e3) };
     Some(format!(
-        "These are the first {shown} events, up to {}. Ask about less, or raise --limit{later}.",
+        "The limit of {shown} was reached at {}. Ask about less, or raise --limit{later}.",
         notation.clock(cut)
     ))
 }

@@ -195,5 +195,8 @@ pub(super) fn by_forecast(forecast: &Forecast, view: View, expected: f64) -> Str
     let source =
         forecast.period.map_or("the trend".to_owned(), |period| format!("the load {} before", written(period)));
     let (now, ahead) = (by_targets(&forecast.targets, view), written(forecast.ahead));
-    format!("{now} Going by {source}, it will need {} within {ahead}.", vms(expected.max(0.0)))
+    if expected <= 0.0 {
+        return format!("{now} Its forecast expects no load, or has nothing to go by yet.");
+    }
+    format!("{now} Going by {source}, it will need {} within {ahead}.", vms(expected))
 }
