@@ -43,7 +43,7 @@ impl Sheet {
 
     /// Returns the number of the row that it has read, if there was one.
     pub fn read(&mut self, row: &mut ByteRecord) -> Option<u64> {
-        let cells = self.cells.rows().nth(self.next)?;
+        let cells = (self.next < self.cells.height()).then(|| &self.cells[self.next])?;
         row.clear();
         let mut text = String::new();
         for cell in cells {
