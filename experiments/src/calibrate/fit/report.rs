@@ -123,8 +123,7 @@ fn lines(own: Vec<f64>, families: &[Family], of: impl Fn(&Family) -> Vec<f64>) -
 }
 
 fn shape(fitted: &Fitted, samples: &Samples, sorted: &[f64], families: &[Family]) -> Chart {
-    let values: Vec<f64> =
-        (0..=2 * BINS).map(|step| sorted[0] + (fitted.p99 - sorted[0]) * step as f64 / (2 * BINS) as f64).collect();
+    let values: Vec<f64> = (0..=2 * BINS).map(|step| fitted.p99 * step as f64 / (2 * BINS) as f64).collect();
     let own = values.iter().map(|value| sorted.partition_point(|sample| sample <= value) as f64 / sorted.len() as f64);
     let series = lines(own.collect(), families, |family| values.iter().map(|value| (family.cdf)(*value)).collect());
     let axis = Axis::Numbers { quantity: quantity(samples), unit: fitted.unit, values, names: Vec::new() };

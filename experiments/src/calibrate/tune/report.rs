@@ -12,6 +12,8 @@ use crate::Estimate;
 /// The errors up to which a figure matches, and is near.
 const CLOSE: f64 = 0.1;
 const NEAR: f64 = 0.25;
+/// How much the error of the CPU may grow from the lightest load to the heaviest.
+const CPU_DRIFT: f64 = 0.05;
 /// A setting with more leeway is not settled by the measurements.
 const MOST_LEEWAY: f64 = 1.5;
 
@@ -19,8 +21,7 @@ pub fn document(title: &str, tuned: &Tuned, levels: &[Level], notes: Vec<String>
     let mut document = Document {
         title: title.to_owned(),
         subtitle: format!(
-            "{} to {} at {}",
-            if tuned.settings.is_empty() { "Compared" } else { "Tuned" },
+            "Simulated against {} at {}",
             count_of(tuned.figures.len() as u64, "measured figure"),
             count_of(levels.len() as u64, "load")
         ),
@@ -33,13 +34,12 @@ pub fn document(title: &str, tuned: &Tuned, levels: &[Level], notes: Vec<String>
         ..Document::default()
     };
     document.summary.extend(notes.into_iter().map(|note| Tone::Neutral.says(note)));
-    document.add("Settings", (!tuned.settings.is_empty()).then(|| settings(tuned)).into_iter().flatten());
+    document.add("What was tuned", (!tuned.settings.is_empty()).then(|| settings(tuned)).into_iter().flatten());
 
     let mut by_metric: IndexMap<&str, Vec<&Compared>> = IndexMap::new();
     tuned.figures.iter().for_each(|figure| by_metric.entry(&figure.metric).or_default().push(figure));
     let charts = by_metric.values().map(|figures| Block::Chart(chart(figures, levels)));
-    let tables = [errors(&by_metric, levels), figures(tuned, levels)].map(Block::Table);
-    let [errors, figures] = tables;
+    let [errors, figures] = [errors(&by_metric, levels), figures(tuned, levels)].map(Block::Table);
     document.add("Simulated against measured", [errors].into_iter().chain(charts).chain([figures]));
     document
 }
@@ -88,12 +88,26 @@ fn summary(tuned: &Tuned, levels: &[Level]) -> Vec<Statement> {
             "At {load} the simulated queue grows without end, so its latency depends on the length of the run."
         )));
     }
+    summary.extend(cheaper_when_busy(tuned));
     let loose: Vec<&String> = tuned.settings.iter().filter(|it| it.leeway > MOST_LEEWAY).map(|it| &it.path).collect();
     if !loose.is_empty() {
         let loose = list_of(loose, "and");
         summary.push(Tone::Warning.says(format!("The measurements do not settle {loose}: quite other values match as well. Measure more loads or the CPU, or tune less.")));
     }
     summary
+}
+
+/// Real requests often take less CPU under load, and a scenario that lacks that overstates heavy loads by far.
+fn cheaper_when_busy(tuned: &Tuned) -> Option<Statement> {
+    let lightest = tuned.figures.iter().find(|figure| figure.metric.ends_with(".cpu_utilization.mean"))?;
+    let heaviest = tuned.figures.iter().rfind(|figure| figure.metric == lightest.metric)?;
+    let pool = lightest.metric.trim_end_matches(".cpu_utilization.mean");
+    (lightest.rate.is_some() && heaviest.error? - lightest.error? > CPU_DRIFT).then(|| {
+        Tone::Warning.says(format!(
+            "The measured CPU rises more slowly with load than the simulated. Give {pool} a steady `load`, such as \
+             \"2%\", and tune that too."
+        ))
+    })
 }
 
 fn settings(tuned: &Tuned) -> [Block; 2] {
