@@ -14,8 +14,10 @@ pub struct Test {
     pub failed: f64,
 }
 
+type Reader = fn(Lines) -> Option<Test>;
+
 /// Each tool, how the first line that is read of each of its tests begins, and its reader.
-const TOOLS: [(&str, &str, fn(Lines) -> Option<Test>); 6] = [
+const TOOLS: [(&str, &str, Reader); 6] = [
     ("ab", "Concurrency Level:", ab),
     ("hey", "Slowest:", hey),
     ("k6", "http_req_duration..", k6),

@@ -60,7 +60,7 @@ fn value(table: &Table, column: usize, each: f64) -> Result<Option<f64>, Problem
         let (digits, unit) = cell.split_at(cell.find(|c: char| c.is_alphabetic() || "%/".contains(c))?);
         let number = table.numbers.parse(digits.trim()).ok()??;
         let rate = unit.split_once('/').and_then(|(_, interval)| Rate::parse(&format!("{number}/{interval}")).ok());
-        Some(Literal::Text(format!("{number}{unit}")).measure().map(|(size, _)| size).or(rate.map(|rate| rate.0))?)
+        Literal::Text(format!("{number}{unit}")).measure().map(|(size, _)| size).or(rate.map(|rate| rate.0))
     };
     match table.number(column)? {
         Some(number) => Ok(Some(number * each)),
