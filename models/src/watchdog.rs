@@ -11,9 +11,6 @@ use crate::{Key, Problem};
 const MOST_EVENTS_AT_ONE_INSTANT: u64 = 30_000_000;
 /// Work that can never be done would keep a run without a duration going for as long as any timer ticks.
 const MOST_EVENTS_WITHOUT_WORK: u64 = 10_000_000;
-/// The metrics that count work as it comes or goes.
-const SIGNS_OF_LIFE: [&str; 7] =
-    [".arrived", ".completed", ".failed", ".rejected", ".published", ".acknowledged", ".dead_lettered"];
 
 #[derive(Default)]
 pub(crate) struct Watchdog {
@@ -27,7 +24,7 @@ impl Watchdog {
     pub fn new(monitor: &Monitor, stats: &mut Stats, has_duration: bool) -> Watchdog {
         let work = (!has_duration).then(|| {
             let paths = monitor.metrics().map(|metric| metric.path);
-            let signs = paths.filter(|path| SIGNS_OF_LIFE.iter().any(|name| path.ends_with(name)));
+            let signs = paths.filter(|path| is_sign_of_life(path));
             let work = Formula::Sum(signs.filter_map(|path| Some(monitor.look_up(path).ok()?.0)).collect());
             let watch = stats.watch([&work]);
             (work, watch, 0)
@@ -62,5 +59,24 @@ impl Watchdog {
             }
         }
         Ok(())
+    }
+}
+
+/// Whether a metric counts work as it comes or goes. A call that fails does not, since it may be retried for ever.
+fn is_sign_of_life(path: &str) -> bool {
+    let (kind, name) = (path.split('.').next().unwrap_or_default(), path.rsplit('.').next().unwrap_or_default());
+    let is_demand = ["traffic", "jobs", "transfers", "pods", "workflow"].contains(&kind);
+    ["completed", "published", "acknowledged", "dead_lettered"].contains(&name)
+        || (is_demand && ["arrived", "failed", "rejected"].contains(&name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_retry_that_fails_is_no_progress() {
+        assert!(["jobs.a.failed", "traffic.a.arrived", "database.a.completed"].into_iter().all(is_sign_of_life));
+        assert!(!["database.a.arrived", "service.a.failed", "fault.a.strikes"].into_iter().any(is_sign_of_life));
     }
 }

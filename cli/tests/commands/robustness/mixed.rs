@@ -27,7 +27,11 @@ fn any_scenario_keeps_the_invariants() {
 }
 
 fn try_scenario(desk: &Desk, dice: &mut Dice, text: &str) -> Verdict {
-    let printed = desk.printed(RUN)?;
+    let printed = match desk.printed(RUN) {
+        // Only a run shows whether a data cluster's VMs find room.
+        Err(refusal) if refusal.contains("that holds blocks is running at the start") => return Ok(()),
+        outcome => outcome?,
+    };
     let results = read(&printed)?;
     invariants::check(&results)?;
     let vary = |text: &str, options: &str| {
@@ -40,7 +44,10 @@ fn try_scenario(desk: &Desk, dice: &mut Dice, text: &str) -> Verdict {
     if text.contains("\nduration = \"200") && !results.metrics.iter().any(is_unfinished) {
         // All its work was done, so without a duration it ends by itself, with the same work done.
         match vary(text, "--set remove=duration") {
-            Err(refusal) if refusal.contains("`duration`") && !refusal.contains("no work came") => {}
+            // Unless it has something that needs one, or a stream that cannot write its results.
+            Err(refusal)
+                if refusal.contains("`duration`")
+                    && (!refusal.contains("no work came") || text.contains("[stream.")) => {}
             outcome => {
                 let open = read(&outcome?)?;
                 invariants::check(&open)?;

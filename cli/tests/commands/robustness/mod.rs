@@ -102,5 +102,5 @@ impl Desk {
 }
 
 fn in_brief(errors: &str) -> String {
-    errors.split_whitespace().take(50).collect::<Vec<_>>().join(" ")
+    errors.split_whitespace().take(120).collect::<Vec<_>>().join(" ")
 }
