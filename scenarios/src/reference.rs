@@ -101,7 +101,7 @@ impl<'a> Page<'a> {
         match (schema["title"].as_str(), words(&schema["type"])) {
             (Some(title), "object") => {
                 self.tables.entry(title).or_insert(schema);
-                format!("[{title}](#{})", title.replace(' ', "-"))
+                format!("[{title}](#{})", title.to_lowercase().replace(' ', "-"))
             }
             (Some(title), _) => {
                 self.values.insert(title, schema);
