@@ -16,7 +16,10 @@ fn route(request, sites) {
 }
 
 fn observe(origin, site, latency) {
-    this.open[site] -= 1;
+    // A service with one site needs no `route`, but its answers are still told.
+    if site in this.open {
+        this.open[site] -= 1;
+    }
 }
 
 // The replica that should get through its requests, and this one, soonest.
