@@ -9,6 +9,7 @@ const FIRST_FIT: &str = "fn place(vm, hosts) { hosts[0] }";
 /// The hosts are alike, so the VM's own size does not change their order.
 const BEST_FIT: &str =
     "fn place(vm, hosts) { hosts.min_by(|host| host.free_cores / host.cores + host.free_memory / host.memory) }";
+const BEST_SCORE: &str = "fn score(vm, host) { host.free_cores / host.cores + host.free_memory / host.memory }";
 const EARLIEST_FINISH: &str = "fn assign(job, vms) { vms.min_by(|vm| vm.free_at + job.length / vm.speed) }";
 const EQUALLY_SPREAD: &str = "fn balance(request, replicas) { replicas.min_by(|replica| replica.requests) }";
 
@@ -45,6 +46,7 @@ pub fn measure(bench: &Bench) -> Result<Vec<Line>> {
         (format!("{} jobs on 50 VMs", grouped(jobs)), format!("{} requests to 10 replicas", grouped(requests)));
     let rows = [
         ("first-fit", FIRST_FIT, &placing, &vms, "vms.large.running.final"),
+        ("best-fit", BEST_SCORE, &placing, &vms, "vms.large.running.final"),
         ("best-fit", BEST_FIT, &placing, &vms, "vms.large.running.final"),
         ("earliest-finish", EARLIEST_FINISH, &assigning, &jobs, "jobs.all.makespan"),
         ("equally-spread", EQUALLY_SPREAD, &balancing, &requests, "traffic.users.latency.mean"),
@@ -55,7 +57,8 @@ pub fn measure(bench: &Bench) -> Result<Vec<Line>> {
         let scenario = bench.write("scripted.toml", &text.replace("POLICY", "twin.rhai"))?;
         let scripted = bench.cirrosim(&scenario)?;
         ensure!(scripted.metric(metric)? == built_in.metric(metric)?, "the scripted {policy} gave other results");
-        let line = Line::new(format!("Scripted {policy}, {work}"), scripted.timed());
+        let function = script.trim_start_matches("fn ").split('(').next().unwrap_or_default();
+        let line = Line::new(format!("Scripted {policy} by `{function}`, {work}"), scripted.timed());
         Ok(line.library(bench.library(&scenario)?).beside("cirrosim, built in", built_in.timed()))
     });
     lines.collect()

@@ -1,6 +1,6 @@
 //! What a script can call, and what it cannot exceed.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, RefCell, RefMut};
 use std::io::Write;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -9,6 +9,7 @@ use models::Problem;
 use models::policies::Context;
 use models::questions::Literal;
 use rhai::{Array, Dynamic, Engine, EvalAltResult, FuncRegistration, INT, Map, Position};
+use sim_core::Stream;
 
 pub type Outcome<T> = Result<T, Box<EvalAltResult>>;
 
@@ -25,6 +26,8 @@ pub struct Allowance {
     since: Cell<Option<Instant>>,
     /// What it has exceeded, and at which step.
     excess: RefCell<Option<(String, u64)>>,
+    /// Whether it has read the time or made a draw.
+    pub has_looked_out: Cell<bool>,
 }
 
 impl Allowance {
@@ -37,6 +40,7 @@ impl Allowance {
         self.most_steps.set(most_steps);
         self.since.set(None);
         self.excess.take();
+        self.has_looked_out.set(false);
     }
 
     /// Why the call must stop at once, if it must.
@@ -74,18 +78,22 @@ pub fn new(context: &Context, allowance: Rc<Allowance>) -> Engine {
     let mut engine = Engine::new();
     engine.set_max_array_size(MOST_ITEMS).set_max_map_size(MOST_ITEMS).set_max_string_size(MOST_TEXT);
     engine.set_max_expr_depths(64, 64).set_fail_on_invalid_map_property(true).disable_symbol("eval");
-    engine.on_progress(move |_| allowance.step());
+    add_chance(&mut engine, context, allowance.clone());
+    let counter = allowance.clone();
+    engine.on_progress(move |_| counter.step());
     let no_sleep = || -> Outcome<()> { Err("a script cannot sleep\nsimulated time passes between its calls".into()) };
     engine.register_fn("sleep", move |_: INT| no_sleep()).register_fn("sleep", move |_: f64| no_sleep());
 
     let (clock, params, print) = (context.clone(), context.clone(), printer(context.clone()));
-    engine.register_fn("now", move || clock.now().as_secs_f64());
+    engine.register_fn("now", move || {
+        allowance.has_looked_out.set(true);
+        clock.now().as_secs_f64()
+    });
     engine.register_fn("param", move |name: &str, default: Dynamic| -> Outcome<Dynamic> {
         param(&params, name, default)
             .map_err(|problem| EvalAltResult::ErrorTerminated(Dynamic::from(problem), Position::NONE).into())
     });
     engine.on_print(print.clone()).on_debug(move |text, _, _| print(text));
-    add_chance(&mut engine, context);
     crate::sorting::register(&mut engine);
     engine
 }
@@ -105,18 +113,28 @@ pub fn number(value: &Dynamic) -> Option<f64> {
     value.as_float().ok().or(value.as_int().ok().map(|number| number as f64))
 }
 
-fn add_chance(engine: &mut Engine, context: &Context) {
-    let stream = Rc::new(RefCell::new(context.stream()));
-    let (for_units, for_numbers) = (stream.clone(), stream.clone());
-    engine.register_fn("random", move || for_units.borrow_mut().unit());
+/// A script's random draws.
+struct Dice(RefCell<Stream>, Rc<Allowance>);
+
+impl Dice {
+    fn stream(&self) -> RefMut<'_, Stream> {
+        self.1.has_looked_out.set(true);
+        self.0.borrow_mut()
+    }
+}
+
+fn add_chance(engine: &mut Engine, context: &Context, allowance: Rc<Allowance>) {
+    let dice = Rc::new(Dice(RefCell::new(context.stream()), allowance));
+    let (for_units, for_numbers) = (dice.clone(), dice.clone());
+    engine.register_fn("random", move || for_units.stream().unit());
     engine.register_fn("random", move |bound: INT| -> Outcome<INT> {
         match bound {
-            1.. => Ok(for_numbers.borrow_mut().below(bound as usize) as INT),
+            1.. => Ok(for_numbers.stream().below(bound as usize) as INT),
             _ => Err(format!("random({bound}) has no number to choose from").into()),
         }
     });
     FuncRegistration::new("shuffle").with_purity(false).register_into_engine(engine, move |list: &mut Array| {
-        (1..list.len()).rev().for_each(|last| list.swap(last, stream.borrow_mut().below(last + 1)));
+        (1..list.len()).rev().for_each(|last| list.swap(last, dice.stream().below(last + 1)));
     });
 }
 

@@ -22,7 +22,10 @@ type Entry = (Function, fn(Instance) -> Policy);
 
 fn entries(role: Role) -> Vec<Entry> {
     match role {
-        Role::Placement => vec![(Function::quick("place", &["vm", "hosts"]), machines::placer)],
+        Role::Placement => vec![
+            (Function::quick("place", &["vm", "hosts"]), machines::placer),
+            (Function { has_state: false, ..Function::quick("score", &["vm", "host"]) }, machines::scorer),
+        ],
         Role::Migration => vec![(Function::searching("migrate", &["hosts"]), machines::migrator)],
         Role::Assignment => vec![
             (Function::quick("assign", &["job", "vms"]), jobs::assigner),
@@ -45,6 +48,8 @@ pub fn compile(script: Script, path: PathBuf, context: &Context) -> Result<Maker
     let defined: Vec<Entry> = entries.iter().copied().filter(|(function, _)| program.has(*function)).collect();
     let (function, make) = match defined[..] {
         [entry] => entry,
+        // `score` is a likely name for a helper of `place`.
+        [entry, _] if context.role() == Role::Placement => entry,
         [] => return Err(program.lacks(entries.iter().map(|(function, _)| *function).collect())),
         [(first, _), (second, _), ..] => {
             let text = format!("the script has both `{first}` and `{second}`\nremove or rename one of them");

@@ -1,9 +1,10 @@
-//! `place` and `migrate`.
+//! `place`, `score` and `migrate`.
 
 use models::policies::{Guest, Migrator, Placer, Policy, Search, Standing, VmId};
 use rhai::{Array, Dynamic};
 use sim_core::Id;
 
+use crate::engine::number;
 use crate::program::Instance;
 use crate::records::{Shelf, id_of, pair_of, record};
 
@@ -35,7 +36,6 @@ fn host(host: &Standing, vm: fn(Guest) -> Dynamic) -> Dynamic {
 macro_rules! vm {
     ($vm:ident, $($more:tt)*) => {
         record!(VM, $vm.id().map_or(usize::MAX, Id::index), {
-            name: $vm.name(),
             pool: $vm.pool(),
             cores: f64::from($vm.cores()),
             speed: $vm.speed(),
@@ -47,12 +47,13 @@ macro_rules! vm {
 }
 
 fn expected_vm(vm: Guest) -> Dynamic {
-    vm!(vm, load: vm.load())
+    vm!(vm, name: vm.name(), load: vm.load())
 }
 
 fn measured_vm(vm: Guest) -> Dynamic {
     vm!(
         vm,
+        name: vm.name(),
         load: vm.history().next().unwrap_or(0.0),
         history: vm.history().map(Dynamic::from_float).collect::<Array>(),
         can_move: vm.can_move(),
@@ -75,6 +76,74 @@ impl Placer for Placing {
             return script.refuse(&answer, "one of the `hosts` of this call, such as hosts[0], or () for none");
         }
         position
+    }
+}
+
+/// All that `score` sees of a VM: its pool, cores, speed, memory, GPUs and load.
+type Kind = (String, u32, Option<f64>, u64, f64, f64);
+
+/// The scores of hosts for one kind of VM, by position, each with the stamp that its host had.
+type Scores = Vec<Option<(u64, Option<f64>)>>;
+
+/// A placement changes one host, so the script need not be asked about the others again.
+struct Scoring {
+    script: Instance,
+    shelf: Shelf<u64>,
+    /// For the latest kinds, oldest first.
+    known: Vec<(Kind, Scores)>,
+}
+
+pub fn scorer(script: Instance) -> Policy {
+    Policy::Placer(Box::new(Scoring { script, shelf: Shelf::new(), known: Vec::new() }))
+}
+
+impl Scoring {
+    const KINDS_REMEMBERED: usize = 32;
+
+    fn best(&mut self, search: &Search, scores: &mut Scores) -> Option<usize> {
+        let (Scoring { script, shelf, .. }, guest) = (self, search.guest());
+        let vm = record!(VM, usize::MAX, {
+            pool: guest.pool(),
+            cores: f64::from(guest.cores()),
+            speed: guest.speed(),
+            memory: guest.memory() as f64,
+            gpus: guest.gpus(),
+            load: guest.load(),
+        });
+        let mut best: Option<(f64, usize)> = None;
+        for own in search.candidates() {
+            let (position, stamp) = (own.position(), own.stamp());
+            let score = match scores[position] {
+                Some((then, score)) if then == stamp => score,
+                _ => {
+                    let answer = script.ask((vm.clone(), shelf.get(position, stamp, |_| host(&own, expected_vm))))?;
+                    let score = number(&answer).filter(|score| !score.is_nan());
+                    if score.is_none() && !answer.is_unit() {
+                        return script.refuse(&answer, "a number, or () to rule the host out");
+                    }
+                    scores[position] = script.was_repeatable().then_some((stamp, score));
+                    score
+                }
+            };
+            best =
+                score.filter(|score| best.is_none_or(|best| *score < best.0)).map(|score| (score, position)).or(best);
+        }
+        best.map(|(_, position)| position)
+    }
+}
+
+impl Placer for Scoring {
+    fn place(&mut self, search: &Search) -> Option<usize> {
+        let vm = search.guest();
+        let kind = (vm.pool().to_owned(), vm.cores(), vm.speed(), vm.memory(), vm.gpus(), vm.load());
+        let earlier = self.known.iter().position(|(known, _)| *known == kind);
+        let mut scores = earlier.map_or_else(|| vec![None; search.hosts()], |earlier| self.known.remove(earlier).1);
+        let best = self.best(search, &mut scores);
+        if self.known.len() == Self::KINDS_REMEMBERED {
+            self.known.remove(0);
+        }
+        self.known.push((kind, scores));
+        best
     }
 }
 

@@ -20,18 +20,20 @@ pub const INIT: Function = Function::quick("init", &[]);
 pub struct Function {
     pub name: &'static str,
     pub arguments: &'static [&'static str],
-    most_steps: u64,
+    pub most_steps: u64,
+    /// Whether it sees `this`.
+    pub has_state: bool,
 }
 
 impl Function {
     /// One that makes a single choice.
     pub const fn quick(name: &'static str, arguments: &'static [&'static str]) -> Function {
-        Function { name, arguments, most_steps: 20_000_000 }
+        Function { name, arguments, most_steps: 20_000_000, has_state: true }
     }
 
     /// One that makes a whole plan.
     pub const fn searching(name: &'static str, arguments: &'static [&'static str]) -> Function {
-        Function { name, arguments, most_steps: 500_000_000 }
+        Function { name, arguments, most_steps: 500_000_000, has_state: true }
     }
 }
 
@@ -153,7 +155,8 @@ impl Instance {
         let Program { source, engine, ast, built_in, context, allowance, most_steps } = &*self.program;
         let state = self.state.as_mut().filter(|_| !context.has_failed())?;
         allowance.renew(most_steps.unwrap_or(function.most_steps));
-        let options = CallFnOptions::new().eval_ast(false).bind_this_ptr(state);
+        let mut options = CallFnOptions::new().eval_ast(false);
+        options.this_ptr = function.has_state.then_some(state);
         match engine.call_fn_with_options::<Dynamic>(options, &mut Scope::new(), ast, function.name, arguments) {
             Ok(answer) => Some(answer.flatten()),
             Err(error) => {
@@ -165,6 +168,11 @@ impl Instance {
                 None
             }
         }
+    }
+
+    /// Whether the last call would give the same answer to the same arguments at any time.
+    pub fn was_repeatable(&self) -> bool {
+        !self.function.has_state && !self.program.allowance.has_looked_out.get()
     }
 
     /// Stops the run because of an answer that is not `wanted`.

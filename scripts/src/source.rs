@@ -88,7 +88,7 @@ pub fn explain(error: &EvalAltResult) -> String {
             format!("`{name}` has not been given a value\nstate begins in `fn init() {{ this.{name} = …; }}`")
         }
         EvalAltResult::ErrorUnboundThis(_) => {
-            "there is no `this` here\ncall a helper as `this.helper()`, and for a closure, copy what it needs into a `let`"
+            "there is no `this` here\ncall a helper as `this.helper()`; for a closure, copy what it needs into a `let`; `score` has no state"
                 .to_owned()
         }
         EvalAltResult::ErrorAssignmentToConstant(..) | EvalAltResult::ErrorNonPureMethodCallOnConstant(..) => {

@@ -112,6 +112,7 @@ fn an_illegal_choice_stops_the_run() {
     let all_to_one =
         "let all = []; for host in hosts.extract(1) { for vm in host.vms { all.push([vm, hosts[0]]); } } all";
     for (setting, function, body, words) in [
+        (PLACE, "score(vm, host)", "host", "a number, or ()"),
         (PLACE, "place(vm, hosts)", "0", "`place` returned 0"),
         (PLACE, "place(vm, hosts)", "this.first = this.get(\"first\") ?? hosts[0]; this.first", "the host small-0"),
         (MIGRATE, "migrate(hosts)", "[hosts[0].vms[0], hosts[5]]", "[[vm, host]"),

@@ -36,6 +36,26 @@ fn scripted_placements_equal_the_built_in_ones() {
 }
 
 #[test]
+fn remembering_scores_changes_no_choice() {
+    for score in [
+        "host.free_memory / host.memory - vm.cores * host.load",
+        "if host.vms.len() < 3 && !(vm.pool == \"a\" && host.rack == 1) { host.power }",
+        "random()",
+        "(now() * host.index) % 7",
+    ] {
+        let score = format!("fn score(vm, host) {{ {score} }}");
+        let place = format!(
+            "{score} fn place(vm, hosts) {{
+                let all = hosts.map(|host| [score(vm, host), host]).filter(|both| both[0] != ());
+                all.min_by(|both| both[0])?[1]
+            }}"
+        );
+        let settings = ["datacenter.dc.placement=mine.rhai", "datacenter.dc.consolidation={ every = '20min' }"];
+        assert_same(&run(DATACENTER, &score, &settings), &run(DATACENTER, &place, &settings));
+    }
+}
+
+#[test]
 fn a_scripted_placement_follows_rules_drains_and_consolidation() {
     let drain = "datacenter.dc.hosts.small.drain=[{ from = '30min', until = '1h' }]";
     for more in [&["vms.a.spread=racks", "vms.b.anti_affinity=a"][..], &[drain], &["datacenter.dc.consolidation={}"]] {
