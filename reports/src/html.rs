@@ -9,6 +9,8 @@ use crate::{Error, Filed, excerpt, map};
 const LONGEST_LABEL: usize = 30;
 /// A longer table may be split between printed pages.
 const MOST_ROWS_TOGETHER: usize = 14;
+/// A table with more is printed smaller.
+const MOST_COLUMNS_AT_EASE: usize = 10;
 
 #[derive(Template)]
 #[template(path = "report.html")]
@@ -19,8 +21,7 @@ struct Page<'a> {
 }
 
 struct Shown {
-    /// The class of each column's heading.
-    classes: Vec<&'static str>,
+    headings: Vec<ShownCell>,
     rows: Vec<Vec<ShownCell>>,
     note: Option<String>,
 }
@@ -54,18 +55,30 @@ impl Page<'_> {
         path.split_inclusive(['.', '_']).collect()
     }
 
+    /// A column that is blank in every row is left out.
     fn shown(&self, table: &Table) -> Shown {
-        let classes: Vec<_> =
-            (0..table.columns.len()).map(|at| if table.is_numeric(at) { "number" } else { "" }).collect();
         let (written, note) = excerpt(table, self.document);
-        let cell = |((text, cell), class): ((String, &Cell), &&'static str)| ShownCell {
+        let is_filled = |at: &usize| written.is_empty() || written.iter().any(|row| !row[*at].is_empty());
+        let columns: Vec<(usize, &'static str)> = (0..table.columns.len())
+            .filter(is_filled)
+            .map(|at| (at, if table.is_numeric(at) { "number" } else { "" }))
+            .collect();
+        let cell = |text: &str, cell: &Cell, class: &'static str| ShownCell {
             class: if class.is_empty() && text.chars().count() > LONGEST_LABEL { "prose" } else { class },
             badge: if let Cell::Marked(statement) = cell { Some(statement.tone) } else { None },
             // A number keeps its unit, and only its margin may go to a second line.
-            text: if *class == "number" { text.replace(' ', "\u{a0}").replace("\u{a0}±", " ±") } else { text },
+            text: if class == "number" {
+                text.replace(' ', "\u{a0}").replace("\u{a0}±", " ±")
+            } else {
+                text.to_owned()
+            },
         };
-        let rows = written.into_iter().zip(&table.rows);
-        let rows = rows.map(|(texts, cells)| texts.into_iter().zip(cells).zip(&classes).map(cell).collect()).collect();
-        Shown { classes, rows, note }
+        let rows = written
+            .iter()
+            .zip(&table.rows)
+            .map(|(texts, cells)| columns.iter().map(|&(at, class)| cell(&texts[at], &cells[at], class)).collect());
+        let headings =
+            columns.iter().map(|&(at, class)| ShownCell { text: table.columns[at].label.clone(), class, badge: None });
+        Shown { headings: headings.collect(), rows: rows.collect(), note }
     }
 }

@@ -56,14 +56,14 @@ pub fn document(results: &Results) -> Document {
     }
     SECTIONS.into_iter().for_each(|(which, heading)| document.add(heading, section(results, which)));
     document.add("The system", crate::map::lay_out(&results.map).map(|_| Block::Map(results.map.clone())));
-    let exports = results.tables.iter().filter(|table| table.section == Section::Export);
-    document.add("For other programs", exports.cloned().map(Block::Data));
     document.add("Worth knowing", notices(results));
     let assumptions = results.assumptions.iter().map(|assumption| match &assumption.subjects[..] {
         [] => assumption.text.clone(),
         subjects => format!("{} ({})", assumption.text, list_of(subjects, "and")),
     });
     document.add("Assumptions", (!results.assumptions.is_empty()).then(|| Block::List(assumptions.collect())));
+    let exports = results.tables.iter().filter(|table| table.section == Section::Export);
+    document.add("For other programs", exports.cloned().map(Block::Data));
     document
 }
 

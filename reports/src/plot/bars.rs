@@ -32,11 +32,7 @@ impl Figure<'_> {
                 _ => self.draw_bar(canvas, position, y)?,
             }
         }
-        for limit in
-            self.chart.limits.iter().filter(|limit| (self.values.start..=self.values.end).contains(&limit.value))
-        {
-            canvas.dashes(upright(limit.value), INK)?;
-        }
+        self.draw_limits(canvas, upright)?;
         self.draw_bottom_axis(canvas, &self.values)
     }
 

@@ -15,6 +15,8 @@ const FAMILY: &str = "sans-serif";
 /// Plotters measures a font by the height of a line, which is about 1.2 times its size.
 const LABEL_HEIGHT: f64 = 15.0;
 const HEADING_HEIGHT: f64 = 18.5;
+/// The lengths of a dash and of a gap.
+const DASHES: [(f64, f64); 3] = [(7.0, 4.0), (2.0, 3.0), (13.0, 3.0)];
 
 pub type Drawn = Result<(), Error>;
 type Point = (f64, f64);
@@ -94,12 +96,13 @@ impl<B: DrawingBackend> Canvas<B> {
         }
     }
 
-    /// A straight line of dashes.
-    pub fn dashes(&self, [from, to]: [Point; 2], color: RGBColor) -> Drawn {
+    /// A straight line of dashes. Those with neighboring numbers as `pattern` look different.
+    pub fn dashes(&self, [from, to]: [Point; 2], pattern: usize) -> Drawn {
+        let (dash, gap) = DASHES[pattern % DASHES.len()];
         let length = (to.0 - from.0).hypot(to.1 - from.1);
         let at = |along: f64| (from.0 + (to.0 - from.0) * along / length, from.1 + (to.1 - from.1) * along / length);
-        let mut starts = (0..).map(|dash| 11.0 * f64::from(dash)).take_while(|start| *start < length);
-        starts.try_for_each(|start| self.line(&[at(start), at(length.min(start + 7.0))], color, 1.0))
+        let mut starts = (0..).map(|count| (dash + gap) * f64::from(count)).take_while(|start| *start < length);
+        starts.try_for_each(|start| self.line(&[at(start), at(length.min(start + dash))], INK, 1.0))
     }
 
     pub fn rectangle(&self, corner: Point, opposite: Point, color: RGBColor) -> Drawn {

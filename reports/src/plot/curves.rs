@@ -73,11 +73,7 @@ impl Figure<'_> {
                 }
             }
         }
-        for limit in
-            self.chart.limits.iter().filter(|limit| (self.values.start..=self.values.end).contains(&limit.value))
-        {
-            canvas.dashes([(self.left, self.y(limit.value)), (self.right, self.y(limit.value))], INK)?;
-        }
+        self.draw_limits(canvas, |value| [(self.left, self.y(value)), (self.right, self.y(value))])?;
         self.draw_bottom_axis(canvas, scale)
     }
 

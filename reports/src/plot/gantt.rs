@@ -56,9 +56,7 @@ impl Figure<'_> {
                 canvas.frame((self.along(bar.from) - 1.0, top - 1.0), (self.along(end) + 1.0, bottom + 1.0), INK)?;
             }
         }
-        for limit in self.chart.limits.iter().filter(|limit| limit.value <= self.values.end) {
-            canvas.dashes([(self.along(limit.value), self.top), (self.along(limit.value), self.bottom)], INK)?;
-        }
+        self.draw_limits(canvas, |value| [(self.along(value), self.top), (self.along(value), self.bottom)])?;
         self.draw_bottom_axis(canvas, &self.values)
     }
 }

@@ -6,9 +6,9 @@ use results::Axis;
 
 use super::canvas::{Canvas, Drawn, INK, QUIET};
 use super::ticks::Scale;
-use super::{Figure, positions, shortened};
+use super::{Figure, WIDTH, positions, shortened};
 
-pub const KEY_WIDTH: f64 = 112.0;
+pub const KEY_WIDTH: f64 = 104.0;
 pub const KEY_HEIGHT: f64 = 112.0;
 /// Few enough that neighbors often match, and are drawn as one.
 const STEPS: f64 = 24.0;
@@ -90,6 +90,6 @@ impl Figure<'_> {
         for (value, label) in &self.values.ticks {
             canvas.label((left + 17.0, self.y(*value)), label, HPos::Left, QUIET)?;
         }
-        canvas.upright_label((self.right + KEY_WIDTH - 9.0, (self.top + self.bottom) / 2.0), &self.values.title)
+        canvas.label((WIDTH - 2.0, self.top - 20.0), &shortened(&self.values.title, 70), HPos::Right, QUIET)
     }
 }

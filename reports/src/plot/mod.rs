@@ -70,7 +70,8 @@ impl<'a> Figure<'a> {
 
         let widest =
             |labels: &mut dyn Iterator<Item = String>| labels.map(|label| canvas::width_of(&label)).fold(0.0, f64::max);
-        let top = if legend.is_empty() { 34.0 } else { y + 20.0 };
+        let has_key = is_heat || matches!(chart.axis, Axis::Graph { .. });
+        let top = if legend.is_empty() && !has_key { 34.0 } else { y + 20.0 };
         let (left, height, right) = match &chart.axis {
             Axis::Graph { .. } => (24.0, graph::HEIGHT, heat::KEY_WIDTH + 12.0),
             _ if is_heat => {
@@ -177,7 +178,7 @@ impl<'a> Figure<'a> {
                 (None, _) if position >= self.colors.len() + self.chart.limits.len() => {
                     canvas.frame((*x, y - 5.0), (x + 18.0, y + 5.0), INK)?
                 }
-                (None, _) => canvas.dashes(ends, INK)?,
+                (None, _) => canvas.dashes(ends, position - self.colors.len())?,
                 (Some(color), Style::Lines | Style::Ranges) => canvas.line(&ends, color, 2.0)?,
                 (Some(color), Style::Points | Style::Front) => canvas.dot((x + 12.0, *y), 4.0, color)?,
                 (Some(color), Style::Stacked | Style::Heat) => {
@@ -187,6 +188,13 @@ impl<'a> Figure<'a> {
             canvas.label((x + 24.0, *y), label, HPos::Left, INK)?;
         }
         Ok(())
+    }
+
+    /// `ends` gives those of the line at a value.
+    fn draw_limits<B: DrawingBackend>(&self, canvas: &Canvas<B>, ends: impl Fn(f64) -> [(f64, f64); 2]) -> Drawn {
+        let limits = self.chart.limits.iter().map(|limit| limit.value).enumerate();
+        let mut shown = limits.filter(|(_, value)| (self.values.start..=self.values.end).contains(value));
+        shown.try_for_each(|(position, value)| canvas.dashes(ends(value), position))
     }
 
     fn draw_bottom_axis<B: DrawingBackend>(&self, canvas: &Canvas<B>, scale: &Scale) -> Drawn {

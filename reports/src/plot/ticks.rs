@@ -64,7 +64,10 @@ impl Scale {
         let highest =
             if highest - lowest > 1e-12 * highest.abs().max(1.0) { highest } else { lowest + lowest.abs().max(1.0) };
         let (factor, symbol) = notation.scale(unit, highest.max(-lowest));
-        let step = round_step((highest - lowest) / factor / 6.0);
+        // There is no half a VM.
+        let is_whole = unit == Unit::Count && [lowest, highest].iter().all(|end| (end - end.round()).abs() < 1e-6);
+        let is_whole = is_whole && highest - lowest > 0.5;
+        let step = round_step((highest - lowest) / factor / 6.0).max(if is_whole { 1.0 / factor } else { 0.0 });
         let (first, last) =
             ((lowest / factor / step + 1e-6).floor() as i64, (highest / factor / step - 1e-6).ceil() as i64);
         let ticks =
@@ -135,6 +138,9 @@ impl Scale {
         if end >= 2.0 * YEAR {
             return Scale::of_years(end, notation);
         }
+        if let Some(start) = notation.start.filter(|_| end >= YEAR / 3.0) {
+            return Scale::of_months(start, end);
+        }
         let least = end / MOST_TIME_TICKS;
         let on_the_clock = [1.0, 2.0, 5.0, 10.0, 15.0, 30.0].into_iter().flat_map(|step| [step, 60.0 * step]);
         let steps = on_the_clock.chain([1.0, 2.0, 3.0, 6.0, 12.0, 24.0].map(|hours| hours * 3600.0));
@@ -152,7 +158,6 @@ impl Scale {
         let ticks = multiples((-into_day).rem_euclid(step.min(DAY)), step, end).filter_map(|at| {
             let date = notation.date(at.round())?;
             let format = match step {
-                _ if end > 300.0 * DAY => "%F",
                 _ if at > 0.0 && date.time() == jiff::civil::Time::midnight() || step >= DAY => "%-d %b",
                 60.0.. => "%H:%M",
                 _ => "%T",
@@ -160,6 +165,16 @@ impl Scale {
             Some((at, date.strftime(format).to_string()))
         });
         Scale { end, ticks: ticks.collect(), title: dated_title(start), ..Scale::default() }
+    }
+
+    /// The ticks are on the first days of months.
+    fn of_months(start: jiff::civil::DateTime, end: f64) -> Scale {
+        let step = (end / YEAR * 12.0 / MOST_TIME_TICKS).ceil() as i8;
+        let firsts = start.first_of_month().start_of_day().series(jiff::Span::new().months(1));
+        let ticks = firsts.filter(|date| *date >= start && (date.month() - 1) % step == 0);
+        let ticks = ticks.map(|date| (date.duration_since(start).as_secs_f64(), date.strftime("%b %Y").to_string()));
+        let ticks = ticks.take_while(|(at, _)| *at <= end).collect();
+        Scale { end, ticks, title: dated_title(start), ..Scale::default() }
     }
 
     /// With a date, the ticks are on New Year's Days.
@@ -212,6 +227,21 @@ mod tests {
             (labels(&scale), scale.title.as_str()),
             (vec!["0", "10", "20", "30", "40", "50", "60"], "Latency (ms)")
         );
+    }
+
+    #[test]
+    fn whole_counts_get_whole_ticks() {
+        let counts = |highest| Scale::of_values(0.0, highest, Unit::Count, "VMs", Notation::PLAIN);
+        assert_eq!(labels(&counts(2.0)), ["0", "1", "2"]);
+        assert_eq!(labels(&counts(1.5)), ["0", "0.5", "1", "1.5"]);
+    }
+
+    #[test]
+    fn a_dated_axis_that_spans_months_ticks_at_months() {
+        let start = Some(jiff::civil::date(2027, 8, 15).at(0, 0, 0, 0));
+        let scale = Scale::of_time(YEAR, Notation { start, ..Notation::PLAIN });
+        assert_eq!(labels(&scale), ["Sep 2027", "Nov 2027", "Jan 2028", "Mar 2028", "May 2028", "Jul 2028"]);
+        assert_eq!(scale.ticks[0].0, 17.0 * DAY);
     }
 
     #[test]
