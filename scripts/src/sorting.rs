@@ -7,6 +7,8 @@ use rhai::{Array, Dynamic, Engine, FnPtr, FuncRegistration, NativeCallContext};
 use crate::engine::{Outcome, number};
 use crate::records::describe;
 
+type Test = fn(Ordering) -> bool;
+
 pub fn register(engine: &mut Engine) {
     // Rhai then refuses to call it on a constant.
     let changing = |name: &str| FuncRegistration::new(name).with_purity(false);
@@ -21,7 +23,7 @@ pub fn register(engine: &mut Engine) {
         });
     }
     changing("sort_by_key").register_into_engine(engine, sort_by_key);
-    let operators: [(&str, fn(Ordering) -> bool); 4] =
+    let operators: [(&str, Test); 4] =
         [("<", Ordering::is_lt), ("<=", Ordering::is_le), (">", Ordering::is_gt), (">=", Ordering::is_ge)];
     for (operator, holds) in operators {
         engine.register_fn(operator, move |one: Array, other: Array| -> Outcome<bool> {

@@ -85,7 +85,7 @@ fn an_illegal_choice_is_an_error_and_no_panic() {
     ];
     for (scenario, setting, make, words) in cases {
         let loaded = builder(scenario).policy("wild", move |_| Ok(make())).set(setting, "wild").load().unwrap();
-        let found = loaded.run().err().expect("it was accepted");
+        let found = loaded.run().expect_err("it was accepted");
         assert!(found.0[0].message.contains(words) && found.0[0].key.as_deref() == Some(setting), "{found:?}");
     }
 }
