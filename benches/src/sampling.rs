@@ -11,7 +11,7 @@ const EXAMPLES: [(&str, &str, u64, &[&str]); 4] = [
     ("plan", "users", 72, &[]),
     ("grafana", "users", 168, &["traffic.users.rate.from=0s", "traffic.users.rate.repeat=true"]),
     ("capacity", "users", 2160, &["traffic.users.rate.from=0s", "fault.zone-a.from=30d", "fault.zone-a.lasts=1h"]),
-    ("year", "shoppers", 6, &[]),
+    ("year", "shoppers", 2, &["start=2027-01-01T12:00:00"]),
 ];
 
 pub fn measure(bench: &Bench) -> Result<Vec<Line>> {

@@ -1,6 +1,6 @@
 //! What the sampler reads: the conditions that requests meet, and the figures by which a sample is judged.
 
-use sim_core::stats::{CounterId, Formula, Statistic, Stats, WatchId, Window};
+use sim_core::stats::{CounterId, Formula, HistogramId, Statistic, Stats, WatchId, Window};
 
 use crate::monitor::{Criterion, Outcomes};
 use crate::setup::Setup;
@@ -57,14 +57,29 @@ impl Witness {
         is_latency(&self.formula) || self.formula.terms().iter().any(|term| matches!(term, Formula::Mean(_)))
     }
 
-    /// The share of its samples that lie beyond it, and how many there are in all, if it is a percentile.
-    pub fn tail(&self) -> Option<(f64, Formula)> {
+    /// The share of its samples that lie beyond it, and the histograms that hold them, if it is a percentile.
+    pub fn tail(&self) -> Option<(f64, &[HistogramId])> {
         self.formula.terms().into_iter().find_map(|term| match term {
-            Formula::Samples(ids, Statistic::Quantile(share)) => {
-                Some((1.0 - share, Formula::Samples(ids.clone(), Statistic::Count)))
-            }
+            Formula::Samples(ids, Statistic::Quantile(share)) => Some((1.0 - share, &ids[..])),
             _ => None,
         })
+    }
+
+    /// What one batch of a sample has to say of it. These vary as much as the figure for the sample is uncertain.
+    ///
+    /// The percentiles of batches would not: that of a busy queue comes from rare long backlogs, which count by how
+    /// many requests they delay. So a batch moves the sample's percentile by the share of its own that lie beyond.
+    pub fn testimony(&self, batch: &Window, pooled: &Window) -> Option<f64> {
+        let Some((tail, ids)) = self.tail() else { return self.value(batch) };
+        let (own, all) = (batch.samples(ids), pooled.samples(ids));
+        let beyond = |share: f64| all.quantile((1.0 - share).max(0.0));
+        let (percentile, slope) = (beyond(tail)?, (beyond(tail / 2.0)? - beyond(tail * 2.0)?) / libm::log(4.0));
+        let (mut low, mut high) = (0, Some(own.count()).filter(|count| *count > 0)?);
+        while low < high {
+            let rank = (low + high).div_ceil(2);
+            if own.ranked(rank)? <= percentile { low = rank } else { high = rank - 1 }
+        }
+        Some((percentile + slope * ((1.0 - low as f64 / own.count() as f64) / tail - 1.0)) / 1e9)
     }
 
     /// How much it would change if what it counts, such as failures, happened three times more. What a sample never

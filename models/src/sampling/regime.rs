@@ -23,6 +23,11 @@ const LEAST_OF_EACH_SOURCE: f64 = 30.0;
 const LEAST_IN_TAIL: f64 = 20.0;
 /// A sample lasts this many times as long as the system takes to forget.
 const MEMORIES: f64 = 10.0;
+/// And it has this many requests over the square of the room that is left. A busy queue's long backlogs are rare, and a
+/// sample that has met none looks precise.
+const LEAST_REQUESTS: f64 = 2000.0;
+/// A sample ends when it first looks precise, which is more often when its spread is low by chance.
+const STOPPING_ALLOWANCE: f64 = 1.25;
 
 /// How hard requests pressed on the system in some window.
 #[derive(Clone, Default)]
@@ -189,7 +194,8 @@ impl Regime {
         self.sample.add(evidence.previous, evidence.window, evidence.expected);
         for (estimate, witness) in self.figures.iter_mut().zip(&gear.witnesses) {
             // Failures make a latency infinite, which decides a window by itself and says nothing of its spread.
-            witness.value(evidence.window).filter(|value| value.is_finite()).inspect(|it| estimate.batches.add(*it));
+            let testimony = witness.testimony(evidence.window, self.sample.pooled());
+            testimony.filter(|value| value.is_finite()).inspect(|it| estimate.batches.add(*it));
         }
         for id in evidence.added.keys() {
             self.totals.entry(*id).or_insert_with(|| {
@@ -228,6 +234,7 @@ impl Regime {
         };
         let is_long_enough = self.figures[super::gear::LATENCY].batches.margin().is_some()
             && self.pressure.is_calm()
+            && self.sample.expected() * (1.0 - self.pressure.busiest()).powi(2) >= LEAST_REQUESTS
             && seconds >= MEMORIES * self.pressure.memory()
             && gear.arrivals.iter().zip(&self.conditions.rates).all(is_seen)
             && self.totals.iter().all(is_billed_precisely);
@@ -257,7 +264,7 @@ impl Regime {
     }
 
     fn margin(&self, estimate: &Estimate, witness: &Witness) -> Option<f64> {
-        let in_tail = witness.tail().and_then(|(share, count)| Some(share * count.evaluate(self.sample.pooled())?));
+        let in_tail = witness.tail().map(|(share, ids)| share * self.sample.pooled().samples(ids).count() as f64);
         estimate.batches.margin().filter(|_| in_tail.is_none_or(|count| count >= LEAST_IN_TAIL))
     }
 
@@ -269,7 +276,7 @@ impl Regime {
             let value = witness.value(self.sample.pooled()).filter(|value| value.is_finite());
             let margin = if value.is_some() { self.margin(&self.figures[position], witness) } else { Some(0.0) };
             let estimate = &mut self.figures[position];
-            (estimate.value, estimate.margin) = (value.unwrap_or(0.0), margin);
+            (estimate.value, estimate.margin) = (value.unwrap_or(0.0), margin.map(|it| it * STOPPING_ALLOWANCE));
             estimate.unseen = witness.unseen(self.sample.pooled());
         }
         for Total { sum, estimate, .. } in self.totals.values_mut() {

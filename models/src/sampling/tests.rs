@@ -31,7 +31,7 @@ fn a_queue_has_the_latency_of_theory_within_the_stated_error() {
     assert_near(&results, "vms.pool.cpu_utilization.mean", 0.4, 0.03);
     // Time in an M/M/1 queue is exponential, at the rate of service less that of arrivals.
     let error = metric(&results, "sampling.error.latency");
-    assert!(0.01 < error && error < 0.15, "{error}");
+    assert!(0.01 < error && error < 0.2, "{error}");
     assert_near(&results, "traffic.users.latency.p99", 100f64.ln() / 600.0, error);
     assert_near(&results, "cost.total", 6.0 + requests * 1e-6 * 0.1, 0.001);
     for subject in ["traffic.users", "service.api"] {
@@ -167,4 +167,15 @@ fn what_cannot_be_carried_is_refused() {
         let found = mistakes(&scenario(&["duration = \"1h\"\nsampling = true", SERVER, rate, rest]));
         assert!(found.contains(expected), "{found}");
     }
+}
+
+#[test]
+fn the_stated_error_holds_for_a_busy_queue_on_most_seeds() {
+    let is_within = |seed: &u32| {
+        let results = sampled("1h", &format!("seed = {seed}\ntraffic.users.rate = \"700/s\""));
+        let off = metric(&results, "traffic.users.latency.p99") / (100f64.ln() / 300.0) - 1.0;
+        off.abs() <= metric(&results, "sampling.error.latency")
+    };
+    let within = (1..=12).filter(is_within).count();
+    assert!(within >= 9, "{within}");
 }
