@@ -405,7 +405,10 @@ impl Writer<'_> {
         let rows =
             runways.clone().map(|runway| (vec![name(runway), runway.today.into(), demand(runway.at_full)], runway));
         let columns = [("Resource", None), ("In use today", Some(Unit::Share)), ("Runs out at", None)];
-        let full = self.dated(("resources", "When each resource runs out"), &columns, rows, |runway, rate| {
+        let is_stressed = self.study.question.lab.conditions.len() > 1;
+        let [runs_out, order] = ["When each resource runs out", "When to order more"]
+            .map(|title| format!("{title}{}", if is_stressed { ", without stress" } else { "" }));
+        let full = self.dated(("resources", runs_out.as_str()), &columns, rows, |runway, rate| {
             self.month_of(runway.at_full, rate)
         });
 
@@ -415,9 +418,8 @@ impl Writer<'_> {
         });
         let reaches = format!("Reaches {} at", self.study.notation().value(Unit::Share, self.plan.brief.ceiling));
         let columns = ["Resource", &reaches, "Lead time"].map(|label| (label, None));
-        let orders = self.dated(("orders", "When to order more"), &columns, rows, |runway, rate| {
-            self.when(runway.order_in(rate), "%F")
-        });
+        let orders = self
+            .dated(("orders", order.as_str()), &columns, rows, |runway, rate| self.when(runway.order_in(rate), "%F"));
 
         let tables =
             [Some(limits), Some(Table { brief: true, ..full }), Some(orders).filter(|_| !self.rates.is_empty())];

@@ -189,7 +189,13 @@ pub fn alternatives(study: &Study, findings: &Findings, is_brief: bool) -> Vec<B
         row.push((trial.rounds.len() as f64).into());
         row
     };
-    let worst = binding.map(|verdict| (format!("{}, at worst", verdict.metric), unit_of(&verdict.metric)));
+    let worst = binding.map(|verdict| {
+        let mut all = subject.rounds[0].outcomes.iter().flat_map(|run| &run.objectives);
+        // A stress with a limit of its own is not in this figure, and may be where a set-up missed.
+        let has_other_limits = all.any(|other| other.metric == verdict.metric && other.bound != verdict.bound);
+        let scope = if has_other_limits { format!(" where the limit is {}", verdict.limit) } else { String::new() };
+        (format!("{}, at worst{scope}", verdict.metric), unit_of(&verdict.metric))
+    });
     let mut columns = vec![("Outcome", None)];
     columns.extend(subject.settings.keys().map(|path| (path.as_str(), None)));
     columns.push((&question.goal.metric, Some(question.goal.unit)));

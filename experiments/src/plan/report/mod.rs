@@ -223,6 +223,8 @@ impl Study<'_> {
                     .to_owned(),
             );
         }
-        all.into_iter().chain(of_run).collect()
+        let scope =
+            (lab.conditions.len() > 1).then(|| "Unless a stress says otherwise, the following hold too.".to_owned());
+        all.into_iter().chain(scope.filter(|_| !self.in_full.assumptions.is_empty())).chain(of_run).collect()
     }
 }
