@@ -5,7 +5,12 @@ use crate::desk::{Desk, SCENARIO};
 
 #[track_caller]
 fn assert_refused(desk: &Desk, command: &str, words: &str) {
-    let Ok(Ending::Refused(_, errors)) = desk.capped(PATIENCE, command).inspect_err(|crash| println!("{crash}")) else {
+    assert_refused_within(PATIENCE, desk, command, words);
+}
+
+#[track_caller]
+fn assert_refused_within(seconds: u32, desk: &Desk, command: &str, words: &str) {
+    let Ok(Ending::Refused(_, errors)) = desk.capped(seconds, command).inspect_err(|crash| println!("{crash}")) else {
         panic!("it was not refused with \"{words}\"")
     };
     assert!(errors.contains(words) && errors.len() < 200_000, "not \"{words}\", but {}", in_brief(&errors));
@@ -78,16 +83,17 @@ fn a_study_is_only_so_large() {
 
 #[test]
 fn a_run_that_gets_nowhere_is_stopped() {
-    let desk = Desk::new();
+    // Tens of millions of events take a minute in a build that is not optimized.
+    let (desk, seconds) = (Desk::new(), 10 * PATIENCE);
     desk.write("s.toml", SCENARIO.replace("cpu = {", "steps = [{ wait = '0s', count = 1e18 }] # {"));
-    assert_refused(&desk, "run s.toml --json", "after 30000000 events at that instant");
+    assert_refused_within(seconds, &desk, "run s.toml --json", "after 30000000 events at that instant");
     let starved = "cloud.c = {}
         vms.busy = { at = 'c', cores = 1, memory = '1GB', load = '100%' }
         jobs.starved = { on = 'busy', length = '1s' }
         service.other = { on = 'busy', cpu = '1ms' }
         fault.flicker = { target = 'other', effect = 'errors', error_rate = '1%', mtbf = '1s', mttr = '1s' }";
     desk.write("s.toml", starved);
-    assert_refused(&desk, "run s.toml --json", "in 10000000 events");
+    assert_refused_within(seconds, &desk, "run s.toml --json", "in 10000000 events");
 }
 
 #[test]
