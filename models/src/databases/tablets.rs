@@ -31,11 +31,10 @@ impl Tablets {
     /// Equal ranges, enough for `stored` bytes if that is known, and otherwise enough to spread well.
     pub fn new(nodes: usize, stored: Option<f64>) -> Tablets {
         let count = stored.map_or(10 * nodes, |stored| (stored / LARGEST).ceil() as usize).clamp(1, MOST_TABLETS);
-        Tablets(
-            (0..count)
-                .map(|each| Tablet::new((((each as u64) << 32) / count as u64) as u32, each % nodes, 0.0))
-                .collect(),
-        )
+        // Neighbors share a node. Dealt in turn, the ends of 2, 5 or 10 equal prefixes would all fall to the last.
+        let tablet =
+            |each: usize| Tablet::new((((each as u64) << 32) / count as u64) as u32, each * nodes / count, 0.0);
+        Tablets((0..count).map(tablet).collect())
     }
 
     pub fn count(&self) -> usize {

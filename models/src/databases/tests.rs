@@ -38,6 +38,16 @@ fn timestamps_hold_ten_nodes_to_one_nodes_rate_and_salts_free_them() {
 }
 
 #[test]
+fn each_of_a_few_prefixes_has_a_node_to_itself_from_the_start() {
+    for prefixes in [2u64, 3, 5, 10] {
+        let mut tablets = super::tablets::Tablets::new(10, None);
+        let ends = (1..=prefixes).map(|prefix| ((prefix << 32) / prefixes - 1) as u32);
+        let nodes: std::collections::BTreeSet<usize> = ends.map(|end| tablets.visit(end)).collect();
+        assert_eq!(nodes.len() as u64, prefixes);
+    }
+}
+
+#[test]
 fn a_hot_spot_is_named_even_in_a_short_run() {
     let results = example(BIGTABLE, &SLOWER);
     assert_near(&results, "database.readings.hottest_node.mean", 1.0, 0.01);
