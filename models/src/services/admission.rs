@@ -27,13 +27,10 @@ pub(super) fn admit(world: &mut World, id: EndpointId, door: Option<Door>, erran
     let service = &mut services[endpoint.service];
     let (arrived, in_flight, program) = (endpoint.outcomes.arrived, service.in_flight, endpoint.program.clone());
     let deadline = endpoint.timeout.map_or(errand.expires, |timeout| errand.expires.min(now + timeout));
-    let screened = door.ok_or(Cause::Unavailable).and_then(|door| {
-        screen(service, endpoint.is_critical, crowding(door, replicas, rotations)?, now)?;
-        // Every request in flight has a frame.
-        let (all, limit) = (frames.len(), run.max_in_flight as usize);
-        let is_full = all >= limit && (all >= 4 * limit || kernel.stats.level(in_flight) >= limit as i64);
-        if is_full { Err(Cause::Overload) } else { Ok(door) }
-    });
+    // Every request in flight has a frame.
+    let (all, limit) = (frames.len(), run.max_in_flight as usize);
+    let is_full = all >= limit && (all >= 4 * limit || kernel.stats.level(in_flight) >= limit as i64);
+    let screened = screen((service, endpoint.is_critical), door, (replicas, rotations), now, is_full);
     let door = match screened {
         Ok(Door::Lobby(rotation)) => lobby::consult(world, id, Door::Lobby(rotation), errand),
         other => other,
@@ -57,30 +54,23 @@ pub(super) fn admit(world: &mut World, id: EndpointId, door: Option<Door>, erran
     Ok(frame)
 }
 
-/// For one more request at a door: how many would be before it, and how many wait, if it would have to.
-#[inline(always)]
-fn crowding(
-    door: Door,
-    replicas: &IdVec<ReplicaId, Replica>,
-    rotations: &mut IdVec<RotationId, Rotation>,
-) -> Result<(u32, Option<u32>), Cause> {
-    match door {
-        Door::Replica(replica) => match &replicas[replica] {
-            Replica { life: Life::Dead(cause), .. } => Err(*cause),
-            Replica { requests, workers, .. } => Ok((*requests, (!workers.has_free()).then_some(workers.waiting))),
-        },
-        Door::Lobby(rotation) => Ok(lobby::crowding(&mut rotations[rotation], replicas)),
-    }
-}
-
-/// Applies a service's own limits.
+/// Says whether a request may go through a door. `is_full` is whether the run has room for no more.
 #[inline(always)]
 fn screen(
-    service: &mut ServiceState,
-    is_critical: bool,
-    (requests, waiting): (u32, Option<u32>),
+    (service, is_critical): (&mut ServiceState, bool),
+    door: Option<Door>,
+    (replicas, rotations): (&IdVec<ReplicaId, Replica>, &mut IdVec<RotationId, Rotation>),
     now: Time,
-) -> Result<(), Cause> {
+    is_full: bool,
+) -> Result<Door, Cause> {
+    let door = door.ok_or(Cause::Unavailable)?;
+    let (requests, waiting) = match door {
+        Door::Replica(replica) => match &replicas[replica] {
+            Replica { life: Life::Dead(cause), .. } => return Err(*cause),
+            Replica { requests, workers, .. } => (*requests, (!workers.has_free()).then_some(workers.waiting)),
+        },
+        Door::Lobby(rotation) => lobby::crowding(&mut rotations[rotation], replicas),
+    };
     if let Some(gate) = &mut service.gate {
         if gate.rate.as_mut().is_some_and(|rate| !rate.take(now, 1.0)) {
             return Err(Cause::Throttled);
@@ -89,7 +79,10 @@ fn screen(
             return Err(Cause::Shed);
         }
     }
-    if waiting.is_some_and(|waiting| waiting >= service.queue) { Err(Cause::QueueFull) } else { Ok(()) }
+    if waiting.is_some_and(|waiting| waiting >= service.queue) {
+        return Err(Cause::QueueFull);
+    }
+    if is_full { Err(Cause::Overload) } else { Ok(door) }
 }
 
 /// Brings a request to its replica, after it has `waited` for one.
