@@ -10,7 +10,8 @@ use crate::harness::{Bench, Line};
 /// The last part of the path of each setting that says how many there are of something.
 const COUNTS: [&str; 7] = ["count", "min", "max", "initial", "replicas", "nodes", "max_instances"];
 /// The kinds of table in which those are machines or work.
-const COUNTED: [&str; 8] = ["datacenter", "vms", "service", "pods", "function", "jobs", "transfers", "database"];
+const COUNTED: [&str; 9] =
+    ["workflow", "datacenter", "vms", "service", "pods", "function", "jobs", "transfers", "database"];
 
 pub fn measure(bench: &Bench) -> Result<Vec<Line>> {
     let mut lines = Vec::new();
@@ -64,8 +65,12 @@ fn grown(bench: &Bench, name: &str, scenario: &Path) -> Result<Vec<Line>> {
     for (direction, changes) in directions {
         // Some cannot grow that way: a trace is as it is, and a quota or a fabric has a fixed size.
         if !changes.is_empty() && load(scenario, &changes).is_ok_and(|grown| grown.check().is_ok()) {
-            let line = Line::new(format!("{name}, {size} times the {direction}"), by_events(&changes)?);
-            lines.push(line.beside("as it is", usual));
+            match by_events(&changes) {
+                Ok(side) => lines
+                    .push(Line::new(format!("{name}, {size} times the {direction}"), side).beside("as it is", usual)),
+                // A sampled run stops if it is overloaded for too long.
+                Err(error) => eprintln!("{name} cannot have {size} times the {direction}: {error}"),
+            }
         }
     }
     Ok(lines)

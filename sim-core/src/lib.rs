@@ -70,7 +70,7 @@ pub use distribution::{Distribution, Weights};
 pub use flows::{Carried, Flow, Flows, LinkId};
 pub use id::{Id, IdVec};
 pub use queue::{Alarm, EventQueue, Timer};
-pub use random::{Seed, Stream};
+pub use random::{Ranks, Seed, Stream};
 pub use sharing::{AccountSpec, Due, GroupId, GroupSpec, Quota, Sharing, Task, TaskSpec, Usage, gauge_level};
 pub use time::{Duration, Time};
 pub use tokens::TokenBucket;

@@ -59,18 +59,40 @@ impl Stream {
         rand_distr::Distribution::sample(&rand_distr::StandardNormal, &mut self.0)
     }
 
-    /// A rank from 1 to `count`, with a chance in proportion to the rank to the power of minus `skew`.
-    pub fn zipf(&mut self, count: u32, skew: f64) -> u32 {
-        let zipf = rand_distr::Zipf::new(f64::from(count), skew);
-        zipf.map_or(1, |zipf| rand_distr::Distribution::<f64>::sample(&zipf, &mut self.0) as u32)
-    }
-
     /// Rounds up or down at random, so that the mean is kept: 2.25 gives 3 a quarter of the time.
     #[inline]
     pub fn round(&mut self, amount: f64) -> u32 {
         let whole = amount as u32;
         let fraction = amount - f64::from(whole);
         whole.saturating_add(u32::from(fraction > 0.0 && self.chance(fraction)))
+    }
+}
+
+/// Things that are each drawn in proportion to their rank to the power of minus `skew`, by Zipf's law.
+#[derive(Clone, Copy, Debug)]
+pub struct Ranks {
+    /// How many there are.
+    pub count: u32,
+    /// At 0, all are as likely.
+    pub skew: f64,
+    zipf: Option<rand_distr::Zipf<f64>>,
+}
+
+impl Ranks {
+    /// With a `skew` that is negative or not a number, every draw is the first.
+    pub fn new(count: u32, skew: f64) -> Ranks {
+        Ranks { count, skew, zipf: rand_distr::Zipf::new(f64::from(count), skew).ok() }
+    }
+
+    /// A rank from 1 to `count`.
+    pub fn rank(&self, stream: &mut Stream) -> u32 {
+        self.zipf.map_or(1, |zipf| rand_distr::Distribution::sample(&zipf, &mut stream.0) as u32)
+    }
+
+    /// A position from 0.
+    #[inline]
+    pub fn position(&self, stream: &mut Stream) -> u32 {
+        if self.skew == 0.0 { stream.below(self.count as usize) as u32 } else { self.rank(stream) - 1 }
     }
 }
 

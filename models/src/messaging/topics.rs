@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use sim_core::stats::{CounterId, GaugeId, HistogramId};
-use sim_core::{Duration, Stream, TokenBucket};
+use sim_core::{Duration, Ranks, Stream, TokenBucket};
 
 use super::kafka::Replicated;
 use super::log::{Cohort, Log};
@@ -73,8 +73,7 @@ pub(super) struct Lane {
 }
 
 pub(super) struct KeyDraw {
-    pub count: u32,
-    pub skew: f64,
+    pub ranks: Ranks,
     pub stream: Stream,
 }
 
@@ -99,8 +98,8 @@ impl TopicState {
     /// The lane of the next message, if that is decided by a key.
     #[inline]
     pub fn draw_lane(&mut self) -> Option<u32> {
-        let KeyDraw { count, skew, stream } = self.keys.as_mut()?;
-        let key = if *skew == 0.0 { stream.below(*count as usize) as u32 } else { stream.zipf(*count, *skew) - 1 };
+        let KeyDraw { ranks, stream } = self.keys.as_mut()?;
+        let key = ranks.position(stream);
         let spread = if self.product == Product::PubSub { key } else { scramble(key) };
         Some(spread % self.lanes.len() as u32)
     }

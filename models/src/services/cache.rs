@@ -2,7 +2,7 @@
 
 use hashlink::LinkedHashMap;
 use sim_core::stats::CounterId;
-use sim_core::{Duration, Stream, Time};
+use sim_core::{Duration, Ranks, Stream, Time};
 
 use super::frame::Errand;
 use super::{Balancing, EndpointId, ReplicaId, ServiceId, Services};
@@ -11,22 +11,21 @@ use crate::world::World;
 /// Keys from 1 up, the lowest being the most popular.
 #[derive(Clone)]
 pub(super) struct Popularity {
-    pub count: u32,
-    pub skew: f64,
+    pub ranks: Ranks,
     pub stream: Stream,
 }
 
 impl Popularity {
     fn draw(&mut self) -> u32 {
-        self.stream.zipf(self.count, self.skew)
+        self.ranks.rank(&mut self.stream)
     }
 
     /// About the share of requests that are for the first `keys`.
     pub fn share_of_top(&self, keys: f64) -> f64 {
-        let rest = 1.0 - self.skew;
+        let rest = 1.0 - self.ranks.skew;
         let up_to = |key: f64| if rest.abs() < 1e-6 { key.ln() } else { key.powf(rest) / rest };
         let weight = |keys: f64| 1.0 + up_to(keys + 0.5) - up_to(1.5);
-        weight(keys.min(self.count.into())) / weight(self.count.into())
+        weight(keys.min(self.ranks.count.into())) / weight(self.ranks.count.into())
     }
 }
 
@@ -110,8 +109,8 @@ fn warm(services: &mut Services, id: ServiceId) {
         |replica: &ReplicaId| services.replicas[*replica].cache.as_ref().is_some_and(|own| own.since == Time::ZERO);
     let first: Vec<ReplicaId> = rotation.replicas.iter().copied().filter(is_first).collect();
     let (all, mut ages) = (room * first.len(), past.stream.clone());
-    let draws = PATIENCE * all.min(past.count as usize * first.len());
-    let by_popularity = (1..=past.count).take(2 * all);
+    let draws = PATIENCE * all.min(past.ranks.count as usize * first.len());
+    let by_popularity = (1..=past.ranks.count).take(2 * all);
     let mut offer = |replica: ReplicaId, key: u32| {
         let Some(entries) = services.replicas[replica].cache.as_mut().filter(|own| own.since == Time::ZERO) else {
             return;

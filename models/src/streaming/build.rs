@@ -1,6 +1,6 @@
 //! From settings to streams.
 
-use sim_core::{Duration, Id, Time, Timer};
+use sim_core::{Duration, Id, Ranks, Time, Timer};
 
 use super::autoscaler::{Autoscaler, Sample, work_per_event};
 use super::report::{Probes, StageProbes};
@@ -180,12 +180,12 @@ fn grouping(world: &mut World, setup: &mut Setup, key: &Key, stage: &StreamStage
     if !(1.0..=MOST_OVERLAP).contains(&rules.overlap()) {
         setup.refuse(&of_window.at("every"), "this must be from a thousandth of `size` to all of it");
     }
-    let keys = stage.keys.map_or((1, 0.0), |keys| {
+    let keys = stage.keys.map_or(Ranks::new(1, 0.0), |keys| {
         let skew = keys.skew.map_or(1.0, |skew| skew.0);
         if skew > 10.0 {
             setup.refuse(&key.at("keys").at("skew"), "this must be from 0 to 10");
         }
-        (setup.within(&key.at("keys").at("count"), keys.count, 1, 1_000_000_000), skew)
+        Ranks::new(setup.within(&key.at("keys").at("count"), keys.count, 1, 1_000_000_000), skew)
     });
     world.monitor.assume(Key(key.0[..2].to_vec()), "Watermarks move, and windows give results, once a second.");
     Grouping {
@@ -248,7 +248,7 @@ fn autoscaler(
         setup.refuse(&key.at("cpu"), "this must be more than zero");
     }
     // A key is on one worker, so more workers than keys would have nothing to group.
-    let keys = stages.iter().filter_map(|stage| stage.grouping.as_ref()).map(|own| own.keys.0).max();
+    let keys = stages.iter().filter_map(|stage| stage.grouping.as_ref()).map(|own| own.keys.count).max();
     Autoscaler {
         limits: (least, keys.map_or(most, |keys| keys.clamp(least, most))),
         estimates_first: vms.count.is_none(),

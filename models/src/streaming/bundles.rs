@@ -232,8 +232,8 @@ impl StreamState {
     fn sort(&mut self, bundle: &mut Bundle, stage: usize, speed: f64, now: Time) -> Time {
         let stage = &mut self.stages[stage];
         let Some(own) = &mut stage.grouping else { return now };
-        let ((count, skew), each) = (own.keys, stage.work * own.windows.rules.overlap());
-        let key = |_| if skew == 0.0 { own.luck.below(count as usize) as u32 } else { own.luck.zipf(count, skew) - 1 };
+        let each = stage.work * own.windows.rules.overlap();
+        let key = |_| own.keys.position(&mut own.luck);
         bundle.keys = bundle.lot.records.iter().map(key).collect();
         bundle.work = each * bundle.keys.len() as f64;
         let hot = bundle.keys.iter().filter(|key| **key == 0).count();

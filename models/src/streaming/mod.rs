@@ -108,8 +108,7 @@ struct Stage {
 /// What a stage with a window has.
 struct Grouping {
     windows: windows::Windows,
-    /// How many there are, and their skew.
-    keys: (u32, f64),
+    keys: sim_core::Ranks,
     luck: sim_core::Stream,
     /// When the work on its most popular key, which one core must do, is done.
     hot_until: Time,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use sim_core::{Duration, Id, Time, TokenBucket};
+use sim_core::{Duration, Id, Ranks, Time, TokenBucket};
 
 use super::{batch_limits, connector, open_line, refuse_stated, sites_of};
 use crate::billing::Measure;
@@ -38,16 +38,18 @@ pub(super) fn add(world: &mut World, setup: &mut Setup, name: &str, settings: &T
     let product = check(setup, key, settings);
     let (sites, owner) = (sites_of(setup.scenario, settings), (key, settings.project.as_deref()));
     let keys = settings.keys.map(|keys| KeyDraw {
-        count: setup.within(&key.at("keys").at("count"), keys.count, 1, u32::MAX),
-        skew: keys.skew.map_or(1.0, |skew| skew.0),
+        ranks: Ranks::new(
+            setup.within(&key.at("keys").at("count"), keys.count, 1, u32::MAX),
+            keys.skew.map_or(1.0, |skew| skew.0),
+        ),
         stream: seed.stream(&key.at("keys").to_string()),
     });
     let lanes = match (product, &keys) {
-        (Product::PubSub, Some(keys)) => keys.count.min(MOST_LANES),
+        (Product::PubSub, Some(keys)) => keys.ranks.count.min(MOST_LANES),
         (Product::PubSub, None) => sites.len().max(1) as u32,
         _ => setup.within(&key.at("partitions"), settings.partitions.unwrap_or(1), 1, MOST_LANES),
     } as usize;
-    if product == Product::PubSub && keys.as_ref().is_some_and(|keys| keys.count > MOST_LANES) {
+    if product == Product::PubSub && keys.as_ref().is_some_and(|keys| keys.ranks.count > MOST_LANES) {
         world.monitor.assume(key, "Ordering keys are folded onto 10,000, which share their order and their limits.");
     }
     if settings.size.is_none() {

@@ -73,12 +73,12 @@ pub(super) fn add_cache(world: &mut World, setup: &mut Setup, id: ServiceId, set
             setup.refuse(&key.at("skew"), "this must be from 0 to 10");
         }
         let count = setup.within(&key.at("count"), keys.count, 1, 4_000_000_000);
-        Popularity { count, skew, stream: seed.stream(&key.to_string()) }
+        Popularity { ranks: sim_core::Ranks::new(count, skew), stream: seed.stream(&key.to_string()) }
     });
     service.cache = settings.cache.map(|cache| {
         let key = key.at("cache");
         let entries = setup.within(&key.at("entries"), cache.entries, 1, u32::MAX);
-        let entries = entries.min(service.keys.as_ref().map_or(1, |keys| keys.count));
+        let entries = entries.min(service.keys.as_ref().map_or(1, |keys| keys.ranks.count));
         if u64::from(entries) * service.most_replicas.max(1) > MOST_CACHE_ENTRIES {
             let text = format!(
                 "the caches of a service can hold at most {MOST_CACHE_ENTRIES} entries together\n\
