@@ -118,6 +118,23 @@ fn picks_agree_with_the_metrics() {
     }
 }
 
+/// Of the requests that take 100 ms, 7 in 9 spend 90 of them at the back.
+#[test]
+fn a_typical_request_spends_its_time_where_most_do() {
+    let tiers = "
+        cloud.c = {}
+        vms.v = { at = 'c', cores = 64, memory = '1GiB' }
+        service.back = { on = 'v', cpu = { dist = 'empirical', values = ['10ms', '90ms'], weights = [4, 6] } }
+        service.front.on = 'v'
+        service.front.steps = [{ cpu = { dist = 'empirical', values = ['10ms', '90ms'], weights = [7, 3] } }, { call = 'back' }]
+        traffic.t = { to = 'front', rate = '20/s' }";
+    for seed in 1..=16 {
+        let (journal, _) = pick(&format!("seed = {seed}\nduration = '15s'\n{tiers}"), Pick::Quantile(0.5));
+        let first = journal.requests[0].spans.iter().find(|span| span.delay.is_some()).unwrap();
+        assert!((first.until - first.from - 0.01).abs() < 1e-6, "seed {seed}: {:?}", journal.requests[0]);
+    }
+}
+
 #[test]
 fn a_sample_is_even_and_bounded_and_a_name_finds_the_same_request() {
     let text = format!("duration = '10s'\n{}", system(RANDOM));

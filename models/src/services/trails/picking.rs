@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use results::Field;
 use sim_core::Time;
 
-use super::{Trail, wording};
+use super::{Trail, What, wording};
 use crate::journal::Pick;
-use crate::services::Delay;
+use crate::services::{Delay, EndpointId};
 
 /// Latencies that agree in all but these bits of an `f64` are within 1/128 of each other.
 const IGNORED_BITS: u32 = 45;
@@ -29,6 +29,25 @@ pub(super) struct Picker {
 struct Tally {
     count: u64,
     nanos: [f64; Delay::ALL.len()],
+    /// The same time by where it went. Only a band keeps it.
+    at: Places,
+}
+
+/// Nanoseconds at each endpoint, without those of its calls.
+type Places = BTreeMap<EndpointId, f64>;
+
+fn places_of(trail: &Trail) -> Places {
+    let mut places = Places::new();
+    for stretch in &trail.stretches {
+        let mut upward =
+            std::iter::successors(Some(stretch.span), |span| (*span > 0).then(|| trail.spans[*span].parent));
+        let endpoint = upward.find_map(|span| match trail.spans[span].what {
+            What::Request(endpoint) => Some(endpoint),
+            _ => None,
+        });
+        *places.entry(endpoint.unwrap_or(trail.endpoint)).or_default() += (stretch.until - stretch.from).as_nanos_f64();
+    }
+    places
 }
 
 impl Tally {
@@ -41,8 +60,13 @@ impl Tally {
         self.nanos.map(|sum| sum / self.count.max(1) as f64)
     }
 
+    /// How unlike the mean a request is, in what its time went on and in where it went.
     fn distance_to(&self, trail: &Trail) -> f64 {
-        self.means().into_iter().zip(trail.spent.0).map(|(mean, nanos)| (mean - nanos as f64).abs()).sum()
+        let by_delay = self.means().into_iter().zip(trail.spent.0.map(|nanos| nanos as f64));
+        let places = places_of(trail);
+        let by_place =
+            self.at.iter().map(|(at, sum)| (sum / self.count as f64, places.get(at).copied().unwrap_or(0.0)));
+        by_delay.chain(by_place).map(|(mean, nanos)| (mean - nanos).abs()).sum()
     }
 }
 
@@ -91,6 +115,7 @@ impl Picker {
                     let band = self.bands.entry(latency.as_nanos_f64().to_bits() >> IGNORED_BITS);
                     let (tally, typical) = band.or_insert_with(|| (Tally::default(), trail.clone()));
                     tally.add(trail);
+                    places_of(trail).into_iter().for_each(|(at, nanos)| *tally.at.entry(at).or_default() += nanos);
                     if tally.distance_to(trail) < tally.distance_to(typical) {
                         *typical = trail.clone();
                     }
