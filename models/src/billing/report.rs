@@ -219,6 +219,9 @@ fn tabulate_bill(report: &mut Report) {
     let (count, money) = (Some(Unit::Count), Some(Unit::Money));
     let mut columns = vec![("Item", None), ("What", None), ("Quantity", count), ("Unit", None)];
     columns.extend([("Price", money), ("Cost", money), ("Kind", None)]);
+    // Without them, one item at several sites would seem to be listed twice.
+    let has_sites = bill.iter().any(|line| line.site != bill[0].site);
+    columns.extend(has_sites.then_some(("Site", None)));
     columns.extend(has_projects.then_some(("Project", None)));
     let mut table = Table::new("bill", "The bill", Section::Cost, &columns);
     for line in bill {
@@ -226,7 +229,10 @@ fn tabulate_bill(report: &mut Report) {
             [&line.subject, &line.item, &line.unit, &line.kind].map(|it| it.as_str().into());
         let [quantity, price, cost] = [Some(line.quantity), line.price, line.cost].map(|it| it.map(to_float).into());
         let project = has_projects.then(|| Cell::from(line.project.clone().unwrap_or_default()));
-        table.rows.push([subject, item, quantity, unit, price, cost, kind].into_iter().chain(project).collect());
+        let site = has_sites.then(|| Cell::from(line.site.clone()));
+        table
+            .rows
+            .push([subject, item, quantity, unit, price, cost, kind].into_iter().chain(site).chain(project).collect());
     }
     report.results.tables.push(table);
 }

@@ -149,7 +149,7 @@ pub(super) fn report(world: &World, report: &mut Report) {
         }
         if report.metric(path, "stale_reads") > Some(0.0) {
             let stale = report.written(path, "stale_reads");
-            report.say(Tone::Neutral, format!("Reads of {path} that missed a write which had been answered: {stale}."));
+            report.say(Tone::Neutral, format!("{stale} of the reads of {path} missed a write that had been answered."));
         }
         if store.replicas[0].nodes.len() > 1 && !store.heat.columns.is_empty() && report.results.duration > 0.0 {
             report.results.charts.push(store.heat.chart(store, report.results.duration));

@@ -68,7 +68,8 @@ pub(super) fn report(world: &World, report: &mut Report) {
                 text += &format!(" by {}", report.results.notation().instant(makespan));
             }
             if report.metric(path, "latency.mean").is_some() {
-                text += &format!(", in {} each on average, waiting included", report.written(path, "latency.mean"));
+                let each = if report.metric(path, "completed") > Some(1.0) { " each on average" } else { "" };
+                text += &format!(", in {}{each}, waiting included", report.written(path, "latency.mean"));
             }
             let (tone, mut text) = match unfinished {
                 0 => (Tone::Neutral, text + "."),

@@ -11,10 +11,10 @@ use crate::world::World;
 
 /// The label, metric and meaning of each [`Phase`](super::bundles::Phase).
 const TIMES: [(&str, &str, &str); 4] = [
-    ("Read", "time.read", "The mean time that a bundle spent fetching messages."),
-    ("Compute", "time.compute", "The mean time that it computed, or waited for a popular key."),
-    ("Write", "time.write", "The mean time that it spent on sinks."),
-    ("Shuffle", "time.shuffle", "The mean time that it spent moving records to and from windows."),
+    ("read", "time.read", "The mean time that a bundle spent fetching messages."),
+    ("compute", "time.compute", "The mean time that it computed, or waited for a popular key."),
+    ("write", "time.write", "The mean time that it spent on sinks."),
+    ("shuffle", "time.shuffle", "The mean time that it spent moving records to and from windows."),
 ];
 
 #[derive(Clone, Copy)]

@@ -10,10 +10,10 @@ use crate::world::World;
 
 /// The label, metric and meaning of each part of a query's time.
 pub(super) const TIMES: [(&str, &str, &str); 4] = [
-    ("Wait", "time.wait", "The mean time that it waited to be accepted, for its turn and for slots."),
-    ("Read", "time.read", "The mean time that it read, had it had all the slots that it could use."),
-    ("Compute", "time.compute", "The mean time that it computed, likewise."),
-    ("Shuffle", "time.shuffle", "The mean time that it shuffled, likewise."),
+    ("wait", "time.wait", "The mean time that it waited to be accepted, for its turn and for slots."),
+    ("read", "time.read", "The mean time that it read, had it had all the slots that it could use."),
+    ("compute", "time.compute", "The mean time that it computed, likewise."),
+    ("shuffle", "time.shuffle", "The mean time that it shuffled, likewise."),
 ];
 
 /// A sum that could outgrow a counter.

@@ -157,7 +157,8 @@ impl ClusterState {
             };
             Note::about(&workload.path, text).enters(&pods).warns(proposal > max)
         };
-        if (is_first || next != current || is_newly_held) && note(world, Log::Scaling, news) && !is_first {
+        let is_noted = (is_first || next != current || is_newly_held) && note(world, Log::Scaling, news);
+        if is_noted && !is_first {
             world.journal.add_reasons(reasons(proposals, [proposal, next], [min, max]));
         }
         self.set_desired(world, id, next);

@@ -163,7 +163,11 @@ pub(super) fn declare_plots(world: &mut World) {
     }
     for bucket in buckets.iter() {
         let name = &bucket.store.name;
-        stack(format!("stored-{name}"), format!("What {name} holds, by class"), by_class(std::slice::from_ref(bucket)));
+        stack(
+            format!("stored-{name}"),
+            format!("What bucket.{name} holds, by class"),
+            by_class(std::slice::from_ref(bucket)),
+        );
         if bucket.inventory.policy.versioning {
             let states = STATES.iter().zip(bucket.probes.by_state);
             let lines = states.map(|([label, ..], gauge)| ((*label).to_owned(), Formula::Mean(gauge)));
