@@ -210,7 +210,7 @@ fn mark(name: &str, submissions: &Path, out: &Path, time_limit: Duration, trusts
     write_new(Path::new(""), &[(out, reports::csv(&sheet(&assignment, &marks), Notation::PLAIN))])?;
     let passed = marks.iter().filter(|mark| mark.outcome.as_ref().is_ok_and(Outcome::passed)).count();
     let unchecked = marks.iter().filter(|mark| mark.outcome.is_err()).count();
-    let unchecked = (unchecked > 0).then(|| format!(", and {unchecked} could not be checked")).unwrap_or_default();
+    let unchecked = if unchecked > 0 { format!(", and {unchecked} could not be checked") } else { String::new() };
     let all = count_of(marks.len() as u64, "submission");
     print(&format!("Of {all}, {passed} passed{unchecked}. Wrote {}.\n", out.display()))
 }

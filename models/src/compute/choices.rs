@@ -105,7 +105,7 @@ pub(super) fn reasons(compute: &mut Compute, vm: Request, chosen: Option<HostId>
         }
     }
 
-    let placement: Option<Placement> = compute.hardware[site].placement.into();
+    let placement: Option<Placement> = compute.hardware[site].placement;
     let scored = placement.and_then(|placement| placement.describe().2).filter(|_| chosen.is_some());
     if scored.is_some() {
         // These policies keep no state, so asking them changes nothing.

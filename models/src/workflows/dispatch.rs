@@ -54,7 +54,8 @@ enum Outcome {
 #[inline]
 pub fn soon(world: &mut World) {
     let queues = &mut world.workflows.queues;
-    if !queues.is_due && !(queues.classes.is_empty() && queues.planned.is_empty()) {
+    let has_work = !queues.classes.is_empty() || !queues.planned.is_empty();
+    if has_work && !queues.is_due {
         queues.is_due = true;
         world.kernel.queue.schedule(world.kernel.queue.now(), Event::Dispatch);
     }

@@ -93,7 +93,8 @@ fn follow(world: &mut World, id: RunId, graph: &Graph, worker: WorkerId, agenda:
     while let Some(&task) = agenda.front() {
         let own = world.workflows.runs[id].task_mut(task);
         let is_waiting = own.status == Status::Waiting;
-        if !is_gone && !(is_waiting && world.workflows.workers.has_room(worker, graph.stage(task.stage).needs)) {
+        let goes_on = is_gone || is_waiting && world.workflows.workers.has_room(worker, graph.stage(task.stage).needs);
+        if !goes_on {
             return;
         }
         own.is_pinned = false;
