@@ -42,9 +42,11 @@ pub fn write_new(folder: &Path, files: &[(impl AsRef<Path>, impl AsRef<[u8]>)]) 
             path.display()
         )));
     }
-    for (path, contents) in missing {
+    // The first is the scenario, which must not seem whole without the rest.
+    for (path, contents) in missing.into_iter().rev() {
         let made = fs::create_dir_all(path.parent().unwrap_or(folder));
-        let written = made.and_then(|()| File::create_new(&path)?.write_all(contents));
+        let written = made
+            .and_then(|()| File::create_new(&path)?.write_all(contents).inspect_err(|_| _ = fs::remove_file(&path)));
         written.map_err(|error| Failure::Other(format!("`{}` cannot be written: {error}", path.display())))?;
     }
     Ok(())

@@ -74,7 +74,9 @@ impl Example {
                 words.add(text.parse::<Table>().unwrap_or_default().into());
             }
             let is_named = |path: &str| Path::new(path).ancestors().any(|path| words.has_path(path));
-            let needed: Vec<_> = all.iter().filter(|file| is_named(file.0) && !files.contains(file)).collect();
+            // A command may need a file that the scenario does not name.
+            let is_needed = |path: &str| is_named(path) || Path::new(path).file_stem().is_some_and(|stem| stem == name);
+            let needed: Vec<_> = all.iter().filter(|file| is_needed(file.0) && !files.contains(file)).collect();
             files.extend(needed);
             read += 1;
         }
