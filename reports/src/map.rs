@@ -9,7 +9,7 @@ use crate::plot::shortened;
 /// More boxes than this are a tangle, not a map.
 const MOST_NODES: usize = 48;
 pub const BOX: (usize, usize) = (176, 84);
-const GAP: (usize, usize) = (56, 18);
+const GAP: (usize, usize) = (40, 18);
 
 pub struct Layout {
     pub width: usize,
