@@ -1,6 +1,7 @@
 //! Each reader of files, timed through `cirrosim check`, which reads a trace to its end and simulates nothing.
 
 mod binary;
+mod several;
 
 use std::io::{self, Write};
 
@@ -169,12 +170,18 @@ pub fn measure(bench: &Bench) -> Result<Vec<Line>> {
         // A file of another format counts for the bytes that it had as text.
         let bytes = path.metadata()?.len();
         binary::convert(&path)?;
-        let scenario = bench.write("readers.toml", &format!("{SYSTEM}{}", table.replace("FILE", file)))?;
-        let runs = (0..bench.options.runs).map(|_| bench.cirrosim_once(&[&"check", &scenario, &"--json"]));
-        let best = runs.collect::<Result<Vec<_>>>()?.into_iter().min_by(|a, b| a.seconds.total_cmp(&b.seconds));
-        let rate = best.expect("there is at least one run").rate(bytes as f64, "bytes");
+        let line = time(bench, title, rows, &table.replace("FILE", file), bytes)?;
         std::fs::remove_file(path)?;
-        Ok(Line::new(format!("Reading {title}, {} rows", grouped(rows)), rate))
+        Ok(line)
     });
-    lines.collect()
+    let mut lines = lines.collect::<Result<Vec<_>>>()?;
+    lines.extend(several::measure(bench, rows)?);
+    Ok(lines)
+}
+
+/// Times the reading of the files that a table names.
+fn time(bench: &Bench, title: &str, rows: u64, table: &str, bytes: u64) -> Result<Line> {
+    let scenario = bench.write("readers.toml", &format!("{SYSTEM}{table}"))?;
+    let run = bench.best(|| bench.cirrosim_once(&[&"check", &scenario, &"--json"]))?;
+    Ok(Line::new(format!("Reading {title}, {} rows", grouped(rows)), run.rate(bytes as f64, "bytes")))
 }
