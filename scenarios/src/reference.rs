@@ -98,7 +98,10 @@ impl<'a> Page<'a> {
         if let Some(forms) = schema["anyOf"].as_array() {
             return forms.iter().map(|form| self.type_of(form)).collect::<Vec<_>>().join(", or ");
         }
-        match (schema["title"].as_str(), words(&schema["type"])) {
+        // A table that has no title goes by the name of its type.
+        let defined = entries(self.definitions).find(|(_, own)| std::ptr::eq(*own, schema));
+        let name = defined.filter(|_| schema["properties"].is_object()).map(|(name, _)| name.as_str());
+        match (schema["title"].as_str().or(name), words(&schema["type"])) {
             (Some(title), "object") => {
                 self.tables.entry(title).or_insert(schema);
                 format!("[{title}](#{})", title.to_lowercase().replace(' ', "-"))

@@ -13,10 +13,12 @@ fn watching_any_scenario_changes_no_result() {
         let pick = *dice.pick(&[Pick::Slowest, Pick::Quantile(0.99), Pick::Failed, Pick::Unfinished, Pick::Sample(50)]);
         let logs = [&Log::EVENTS[..], &[Log::Bill]].concat();
         let watch = Watch { logs, pick: Some(pick), with_reasons: true, most: usize::MAX, ..Watch::default() };
-        let (results, journal) = observe(&loaded, &watch, |_| {}).map_err(|error| error.to_string())?;
-        if Some(&results) != loaded.run().ok().as_ref() {
-            return Err("watching changes the results".into());
-        }
+        let (results, journal) = match (observe(&loaded, &watch, |_| {}), loaded.run()) {
+            (Ok(watched), Ok(plain)) if watched.0 == plain => watched,
+            // Some mistakes show only once the VMs are placed.
+            (Err(watched), Err(plain)) if watched.to_string() == plain.to_string() => return Ok(()),
+            _ => return Err("watching changes the results".into()),
+        };
         let log = reports::event_log(&journal.entries, results.notation(), None, false);
         let trace = reports::perfetto(&results, &journal, [0.0, results.duration]);
         serde_json::from_str::<serde_json::Value>(&trace).map_err(|error| format!("the trace is not JSON: {error}"))?;
