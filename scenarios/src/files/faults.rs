@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use models::Problem;
-use models::faults::{FaultRow, FaultTrace, Targets};
+use models::faults::{FaultRow, FaultTrace, Target, Targets};
 use models::language::{Quantity, Span};
 use sim_core::{Duration, Time};
 
 use super::Location;
+use super::known::Known;
 use super::ordered::Rows;
 use super::table::Table;
 use super::times::{Stamp, Times};
@@ -20,6 +21,7 @@ const END_HEADINGS: &[&str] = &["end", "until", "end_time", "repaired"];
 pub struct Csv {
     table: Table,
     targets: Arc<Targets>,
+    known: Known<Target>,
     time: (usize, Times),
     target: usize,
     end: (usize, End),
@@ -50,7 +52,7 @@ impl Csv {
             (None, Some(column)) => (column, End::Time(times(column)?)),
             (None, None) => return Err(missing("`duration` or `end`")),
         };
-        Ok(Csv { time: (time, times(time)?), table, targets, target, end })
+        Ok(Csv { time: (time, times(time)?), table, targets, known: Known::default(), target, end })
     }
 
     fn length(&self, start: Stamp) -> Result<Option<Duration>, Problem> {
@@ -80,11 +82,17 @@ impl Rows for Csv {
         }
         let table = &self.table;
         let stamp = table.time(self.time.0, &self.time.1)?;
-        let target = match table.cell(self.target) {
-            "" => Err("this fault has no target".to_owned()),
-            name => self.targets.find(name),
+        let name = table.bytes(self.target);
+        let target = match self.known.get(name) {
+            Some(target) => target,
+            None => {
+                let found = match table.cell(self.target) {
+                    "" => Err("this fault has no target".to_owned()),
+                    name => self.targets.find(name),
+                };
+                self.known.learn(name, found.map_err(|text| table.problem(text))?)
+            }
         };
-        let target = target.map_err(|text| table.problem(text))?;
         Ok(Some((stamp, FaultRow { at: Time::ZERO, date: stamp.date(), target, lasts: self.length(stamp)? })))
     }
 

@@ -13,15 +13,15 @@ impl<T> Default for Known<T> {
     }
 }
 
-impl<T: Copy> Known<T> {
+impl<T: Clone> Known<T> {
     #[inline]
     pub fn get(&self, name: &[u8]) -> Option<T> {
-        self.0.get(name).copied()
+        self.0.get(name).cloned()
     }
 
     #[cold]
     pub fn learn(&mut self, name: &[u8], meaning: T) -> T {
-        self.0.insert(name.into(), meaning);
+        self.0.insert(name.into(), meaning.clone());
         meaning
     }
 }
