@@ -120,7 +120,9 @@ fn graphml(files: &mut Files, nodes: u64) -> Result<&'static str> {
         }
         writeln!(out, "</graph></graphml>")
     })?;
-    Ok("network.backbone = { file = 'net.graphml', edges = [{ between = ['public', '0'] }] }")
+    Ok(
+        "network.backbone = { file = 'net.graphml', edges = [{ between = ['public', '0'] }, { between = ['town', '1'] }] }\nlocation.town = {}",
+    )
 }
 
 fn brite(files: &mut Files, nodes: u64) -> Result<&'static str> {
@@ -131,5 +133,7 @@ fn brite(files: &mut Files, nodes: u64) -> Result<&'static str> {
         (1..nodes as usize)
             .try_for_each(|node| writeln!(out, "{} {node} {} 1.0 2.5 1000.0", node - 1, draws.below(node)))
     })?;
-    Ok("network.backbone = { file = 'net.brite', edges = [{ between = ['public', '0'] }] }")
+    Ok(
+        "network.backbone = { file = 'net.brite', edges = [{ between = ['public', '0'] }, { between = ['town', '1'] }] }\nlocation.town = {}",
+    )
 }
