@@ -82,7 +82,7 @@ impl Bench {
     }
 
     pub fn new(options: Options) -> Result<Bench> {
-        ensure!(!cfg!(debug_assertions), "a debug build would measure the wrong thing: add --release");
+        ensure!(!cfg!(debug_assertions), "a debug build would measure the wrong thing: add --profile bench");
         let cirrosim = options.cirrosim.clone().map_or_else(build_cirrosim, Ok)?;
         Ok(Bench { options, folder: TempDir::new()?, cirrosim })
     }

@@ -95,7 +95,9 @@ impl fmt::Display for Line {
             Some(self.work.clone()),
             Some(ours.figure.show(ours.seconds)),
             self.library.map(|seconds| ours.figure.show(seconds)),
-            ours.events.map(|events| format!("{} M", digits(events / ours.seconds / 1e6))),
+            ours.events
+                .filter(|events| *events > 0.0)
+                .map(|events| format!("{} M", digits(events / ours.seconds / 1e6))),
             memory(ours),
             name,
             other.map(|other| other.figure.show(other.seconds)),
