@@ -48,7 +48,7 @@ fn queries(bench: &Bench) -> String {
 pub fn measure(bench: &Bench) -> Result<Vec<Line>> {
     let (events, runs) = (("stream.main.events", "events"), ("warehouse.bq.runs", "queries"));
     let cases = [
-        ("A stream with fixed windows", stream(bench, r#"size = "10s", lateness = "1min""#), events),
+        ("A stream with fixed windows", stream(bench, r#"lasts = "10s", lateness = "1min""#), events),
         ("A stream with sessions", stream(bench, r#"gap = "0.5s""#), events),
         ("Queries that share slots", queries(bench), runs),
     ];

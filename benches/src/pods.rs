@@ -69,6 +69,6 @@ fn autoscale(bench: &Bench, nodes: u64) -> Result<Line> {
     }
     let run = bench.cirrosim(&bench.write("pods-day.toml", &text)?)?;
     let (pods, most) = (run.metric("cluster.k8s.pods.ready.max")? as u64, run.metric("cluster.k8s.nodes.max")? as u64);
-    ensure!(pods > 27 * nodes && run.metric("cluster.k8s.nodes.removed")? > 0.0, "the cluster did not grow and shrink");
+    ensure!(pods > 27 * nodes && run.metric("cluster.k8s.nodes_removed")? > 0.0, "the cluster did not grow and shrink");
     Ok(Line::new(format!("A day of autoscaling, up to {} pods on {} nodes", grouped(pods), grouped(most)), run.timed()))
 }

@@ -46,7 +46,7 @@ fn layers(bench: &Bench, tasks: u64) -> Result<Line> {
     for layer in 0..1000 {
         let after = match layer {
             ..8 => String::new(),
-            _ => format!(", after = ['t{}', 't{}']", layer - 1 - draws.below(4), layer - 5 - draws.below(4)),
+            _ => format!(", needs = ['t{}', 't{}']", layer - 1 - draws.below(4), layer - 5 - draws.below(4)),
         };
         let cpu = "{ dist = 'exponential', mean = '10s' }";
         text += format!("tasks.t{layer} = {{ count = {}, cpu = {cpu}{after} }}\n", tasks / 1000).as_str();

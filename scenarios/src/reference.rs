@@ -124,20 +124,26 @@ impl<'a> Page<'a> {
 /// Every metric of a world in which the first thing of each kind is called `NAME`, as Markdown. Things whose names
 /// begin with `_` are left out.
 pub fn metrics(worlds: &[World]) -> String {
-    // Statistics of one thing share a row.
-    /// Metrics that share a stem and a meaning: their endings, unit and period.
+    /// Metrics that share a stem and a meaning, and so a row: their endings, unit and period.
     type Rows<'a> = IndexMap<(String, &'a str), (Vec<&'a str>, Unit, Period)>;
     let mut rows: IndexMap<&str, Rows> = IndexMap::new();
+    let mut causes = IndexMap::new();
     let all: IndexMap<&str, _> = worlds.iter().flat_map(World::metrics).map(|metric| (metric.path, metric)).collect();
     for metric in all.values().filter(|metric| !metric.path.contains("._") && !metric.path.contains(".endpoints.")) {
         let (stem, last) = metric.path.rsplit_once('.').unwrap_or_default();
         let kind = metric.path.split('.').next().unwrap_or_default();
-        let row = rows.entry(kind).or_default().entry((stem.to_owned(), metric.meaning));
+        let mut meaning = metric.meaning;
+        if stem.ends_with(".errors") {
+            causes.insert(last, std::mem::replace(&mut meaning, "Failed and rejected, by [cause](#causes)."));
+        }
+        let row = rows.entry(kind).or_default().entry((stem.to_owned(), meaning));
         row.or_insert((Vec::new(), metric.unit, metric.period)).0.push(last);
     }
+    rows.sort_keys();
     let mut text = String::from(
         "# Metrics\n\nEvery figure in `results.json`, and so everything that an objective can be about. \
-         [Results](results.md) explains how they are measured. This page is generated from the models.\n\n\
+         [Results](results.md) explains how they are measured, and [the language](language.md#names) how they are \
+         named. This page is generated from the models.\n\n\
          Where a service has named endpoints, `service.NAME.endpoints.ENDPOINT` has its counts, error rate, throughput and \
          latency. Where traffic has several targets, `traffic.NAME.endpoints.TARGET` has all the metrics of traffic.\n",
     );
@@ -152,5 +158,7 @@ pub fn metrics(worlds: &[World]) -> String {
             _ = writeln!(text, "| `{stem}.{}` | {} | {covers} | {meaning} |", lasts.join("`, `."), unit.name());
         }
     }
+    text += "\n## Causes\n\n| `errors.` | Meaning |\n|---|---|\n";
+    causes.iter().for_each(|(cause, meaning)| _ = writeln!(text, "| `{cause}` | {meaning} |"));
     text
 }

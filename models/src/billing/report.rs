@@ -124,15 +124,16 @@ impl Ledger {
     }
 
     fn tabulate_sites(&self, report: &mut Report) {
-        let sites = self.totals.parts(By::Site).filter(|site| report.metric(site, "cost").is_some_and(|it| it != 0.0));
+        let sites =
+            self.totals.parts(By::Site).filter(|site| report.metric(site, "cost.total").is_some_and(|it| it != 0.0));
         let rows: Vec<(String, String)> = sites.map(|site| (site.to_owned(), site.to_owned())).collect();
         if (2..=MOST_FEATURED).contains(&rows.len()) {
-            let costs = rows.iter().map(|(site, _)| format!("{} for {site}", report.written(site, "cost")));
+            let costs = rows.iter().map(|(site, _)| format!("{} for {site}", report.written(site, "cost.total")));
             report.say(Tone::Neutral, format!("That is {}.", list_of(costs, "and")));
         }
         if rows.len() > 1 {
-            let mut columns = vec![("Cost", "cost"), ("A month", "monthly_cost")];
-            columns.extend((!self.advances.is_empty()).then_some(("Paid out", "cash_cost")));
+            let mut columns = vec![("Cost", "cost.total"), ("A month", "cost.monthly")];
+            columns.extend((!self.advances.is_empty()).then_some(("Paid out", "cost.cash")));
             let mut table = Table::new("cost-by-site", "Cost by site", Section::Cost, &[("Site", None)]);
             table.brief = true;
             report.tabulate(table, &rows, &columns);

@@ -35,12 +35,12 @@ impl By {
         }
     }
 
-    /// The subject and name of a part's metric.
+    /// The path under which a part's costs stand, and the name of its own.
     pub fn metric(self, part: &str) -> (String, &str) {
         match self {
             By::Nothing | By::Kind => ("cost".to_owned(), part),
-            By::Subject | By::Site => (part.to_owned(), "cost"),
-            By::Project => (format!("project.{part}"), "cost"),
+            By::Subject | By::Site => (format!("{part}.cost"), "total"),
+            By::Project => (format!("project.{part}.cost"), "total"),
         }
     }
 }
@@ -118,12 +118,11 @@ impl Ledger {
             metrics.whole(name, Unit::Money, Increase(sum.cost), meaning);
             if matches!(by, By::Nothing | By::Site) {
                 let [cash, monthly] = *sum.outlook.insert([stats.figure(), stats.figure()]);
-                let name = |name: &str| if *by == By::Site { format!("{name}_cost") } else { name.to_owned() };
                 let meaning = "What was paid out: purchases and prepayments count when they are made, and in full.";
-                metrics.whole(&name("cash"), Unit::Money, Increase(cash), meaning);
+                metrics.whole("cash", Unit::Money, Increase(cash), meaning);
                 let meaning =
                     "What 730 h like the run would cost, with the month's tiers and discounts but no credits.";
-                metrics.at_end(&name("monthly"), Unit::Money, Latest(monthly), meaning);
+                metrics.at_end("monthly", Unit::Money, Latest(monthly), meaning);
             }
         }
         let saved = *self.totals.saved.insert(stats.figure());
@@ -203,15 +202,18 @@ impl Ledger {
             return;
         }
         let reason = format!("there is no price for {} (state one, if only \"$0/h\")", list_of(subjects, "or"));
-        let is_wide =
-            |path: &str| path.contains("cost.") || ["profit.", "budget."].iter().any(|it| path.starts_with(it));
-        let metrics = monitor.metrics().map(|metric| metric.path);
-        let mut paths: IndexSet<String> = metrics.filter(|path| is_wide(path)).map(str::to_owned).collect();
+        const EXACT: [By; 3] = [By::Subject, By::Site, By::Project];
+        let exact = EXACT.into_iter().flat_map(|by| self.totals.parts(by).map(move |part| by.metric(part).0));
+        let exact: IndexSet<String> = exact.collect();
+        // Any other figure of money may draw on any line.
+        let money = monitor.metrics().map(|metric| metric.path).filter(|path| {
+            let is_cost = path.starts_with("cost.") || path.contains(".cost.");
+            let is_exact = path.rsplit_once('.').is_some_and(|(costs, _)| exact.contains(costs));
+            is_cost && !is_exact || ["profit.", "budget."].iter().any(|it| path.starts_with(it))
+        });
+        let mut paths: IndexSet<String> = money.map(str::to_owned).collect();
         for label in self.unpriced() {
-            let parts =
-                [By::Subject, By::Site, By::Project].into_iter().filter_map(|by| Some(by.metric(by.part(label)?)));
-            paths.extend(parts.map(|(subject, name)| format!("{subject}.{name}")));
-            paths.extend(["cash_cost", "monthly_cost"].map(|name| format!("{}.{name}", label.site)));
+            paths.extend(EXACT.into_iter().filter_map(|by| Some(by.metric(by.part(label)?).0)));
         }
         paths.into_iter().for_each(|path| monitor.doubt(path, reason.clone()));
     }

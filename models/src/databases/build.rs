@@ -150,13 +150,16 @@ fn database(world: &mut World, setup: &mut Setup, key: &Key, settings: &Database
     });
     let restores = settings.backups.iter().flat_map(|backups| &backups.restores).map(|at| (at.time(), Plan::Restore));
     let plans =
-        resizes.chain(restores).chain(settings.failovers.iter().map(|at| (at.time(), Plan::FailOver))).collect();
+        resizes.chain(restores).chain(settings.forced_failovers.iter().map(|at| (at.time(), Plan::FailOver))).collect();
     if (copies as usize) < sites.len() + standbys as usize {
         let name = if is_sql { "read_replicas" } else { "replicas" };
         setup.refuse(&key.at("at"), format!("some of these sites would have no replica\nraise `{name}`"));
     }
-    if !settings.failovers.is_empty() && (copies == 1 || is_sql && standbys == 0) {
-        setup.refuse(&key.at("failovers"), "there is nothing to fail over to\nadd `high_availability`, or `replicas`");
+    if !settings.forced_failovers.is_empty() && (copies == 1 || is_sql && standbys == 0) {
+        setup.refuse(
+            &key.at("forced_failovers"),
+            "there is nothing to fail over to\nadd `high_availability`, or `replicas`",
+        );
     }
     if !preset.is_documented && (settings.cpu.read.is_none() || settings.cpu.write.is_none()) {
         world
@@ -257,7 +260,7 @@ fn check_keys(setup: &mut Setup, key: &Key, settings: &Database, preset: &Preset
         (key.at("read_quorum"), settings.read_quorum.is_some() && !is_sharded, "this is for sharded stores"),
         (key.at("write_quorum"), settings.write_quorum.is_some() && !is_sharded, "this is for sharded stores"),
         (key.at("failover"), settings.failover.is_some() && !has_primary, "this kind has no primary"),
-        (key.at("failovers"), !settings.failovers.is_empty() && !has_primary, "this kind has no primary"),
+        (key.at("forced_failovers"), !settings.forced_failovers.is_empty() && !has_primary, "this kind has no primary"),
         (key.at("backups"), settings.backups.is_some() && !is_sql, "this is for SQL"),
         (key.at("backups"), settings.backups.is_some() && settings.stored.is_none(), "this needs a size\nadd `stored`"),
         (key.at("iops"), settings.iops.is_some_and(|iops| iops.0 == 0.0), "this must be more than zero"),

@@ -106,7 +106,7 @@ pub(super) fn declare(world: &mut World) {
                 count(stale_reads).per(count(reads)),
                 "Those, as a share of reads.",
             )
-            .whole("failover_count", Unit::Count, count(failovers), "How often its primary was replaced.")
+            .whole("failovers", Unit::Count, count(failovers), "How often its primary was replaced.")
             .whole("data_lost", Unit::Seconds, oldest, "The age of the oldest backup that was restored.")
             .delays("replication_lag", &delays(lag), "From when one replica had a write until another had it.")
             .delays("lock_wait", &delays(lock_wait), "How long writes waited for their rows.");
@@ -167,7 +167,7 @@ pub(super) fn report(world: &World, report: &mut Report) {
         ("Errors", "error_rate"),
         ("p50", "latency.p50"),
         ("p99", "latency.p99"),
-        ("Cost", "cost"),
+        ("Cost", "cost.total"),
     ];
     let own = [
         ("CPU used", "cpu_utilization.mean"),
@@ -175,7 +175,7 @@ pub(super) fn report(world: &World, report: &mut Report) {
         ("p99 lag", "replication_lag.p99"),
     ];
     let has_cost = |rows: &[(String, String)], report: &Report| {
-        rows.iter().all(|(_, path)| report.results.metrics.contains_key(&format!("{path}.cost")))
+        rows.iter().all(|(_, path)| report.results.metrics.contains_key(&format!("{path}.cost.total")))
     };
     for (is_api, name, title, first, own) in
         [(false, "databases", "Databases", "Database", &own[..]), (true, "apis", "APIs", "API", &[])]

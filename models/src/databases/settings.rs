@@ -64,7 +64,7 @@ pub struct Database {
     pub failover: Option<Span>,
     /// Times at which it is made to fail over.
     #[serde(default)]
-    pub failovers: Vec<Span>,
+    pub forced_failovers: Vec<Span>,
     /// Its backups, and when one is restored. Default: none.
     pub backups: Option<DatabaseBackups>,
     /// The price of each node of each replica. Default: the catalog's.

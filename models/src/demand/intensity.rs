@@ -146,10 +146,10 @@ impl Intensity {
 
 impl Spells {
     fn new(bursts: Bursts, mut stream: Stream, from: Time) -> Result<Spells, &'static str> {
-        if bursts.length.0 < Duration::MILLISECOND || bursts.every <= bursts.length || bursts.factor.0 < 1.0 {
-            return Err("bursts need a `factor` of at least 1x, a `length` of at least 1ms, and a longer `every`");
+        if bursts.lasts.0 < Duration::MILLISECOND || bursts.every <= bursts.lasts || bursts.factor.0 < 1.0 {
+            return Err("bursts need a `factor` of at least 1x, a `lasts` of at least 1ms, and a longer `every`");
         }
-        let (length, every) = (bursts.length.0.as_nanos_f64(), bursts.every.0.as_nanos_f64());
+        let (length, every) = (bursts.lasts.0.as_nanos_f64(), bursts.every.0.as_nanos_f64());
         let calm = every / (every - length + length * bursts.factor.0);
         let mut kinds = [(calm * bursts.factor.0, length), (calm, every - length)];
         // The first turn leads into a burst as often as any instant is in one.

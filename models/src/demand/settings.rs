@@ -55,7 +55,7 @@ pub struct Bursts {
     /// Demand in a burst, against demand between bursts.
     pub factor: Factor,
     /// The mean length of a burst.
-    pub length: Span,
+    pub lasts: Span,
     /// The mean time from the start of one burst to the start of the next.
     pub every: Span,
 }

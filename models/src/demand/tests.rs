@@ -108,7 +108,7 @@ fn a_week_begins_on_monday_and_multiplies_the_day() {
 #[test]
 fn bursts_keep_the_mean_and_add_the_variance_of_a_modulated_poisson_process() {
     // A tenth of the time is at 6 times the calm rate, which is then 10/s. Spells end at 1/s and at 1/9 a second.
-    let traffic = "rate = '15/s'\nbursts = { factor = '6x', length = '1s', every = '10s' }";
+    let traffic = "rate = '15/s'\nbursts = { factor = '6x', lasts = '1s', every = '10s' }";
     let (mean, variance) = mean_and_variance(&counts("", (25_000, 5000), traffic));
     let (width, turns, spread) = (5.0f64, 1.0 + 1.0 / 9.0, 0.1 * 0.9 * 50.0 * 50.0);
     let expected = 75.0 + 2.0 * spread / turns * (width - (1.0 - (-turns * width).exp()) / turns);
@@ -141,7 +141,7 @@ fn mistakes_in_shapes_are_named() {
         ("rate = [{ value = '1/s', ramp = '9s' }, { from = '5s', value = '2/s' }]", "must come after"),
         ("rate = '1/s'\nweekly = ['1x']", "seven days"),
         ("rate = '1/s'\ndaily = []", "from 1 to 1440 parts"),
-        ("rate = '1/s'\nbursts = { factor = '2x', length = '2s', every = '1s' }", "a longer `every`"),
+        ("rate = '1/s'\nbursts = { factor = '2x', lasts = '2s', every = '1s' }", "a longer `every`"),
         ("rate = { file = 'f', repeat = true }", "what interval"),
         ("rate = { file = 'f', unit = '/s' }", "the series lasts 4 min"),
         ("rate = { file = 'f', unit = '/s', from = '2027-03-02' }", "leaves nothing of the file"),

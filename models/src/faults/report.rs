@@ -69,7 +69,7 @@ pub(super) fn declare(world: &mut World) {
             )
             .measured("availability", Unit::Share, rest, "The share of the time in which it had no part struck.")
             .measured("struck.mean", Unit::Count, Formula::Mean(probes.struck), "How many parts it had struck at once.")
-            .measured("struck.peak", Unit::Count, Formula::Peak(probes.struck), "How many parts it had struck at once.")
+            .measured("struck.max", Unit::Count, Formula::Peak(probes.struck), "How many parts it had struck at once.")
             .whole("outage.mean", Unit::Seconds, length(Statistic::Mean), "How long the strikes that ended took.")
             .whole(
                 "outage.max",
@@ -189,7 +189,7 @@ pub(super) fn report(world: &World, report: &mut Report) {
     let rows: Vec<_> = faults.iter().map(|fault| (fault.name.clone(), fault.path.clone())).collect();
     let columns = [
         ("Strikes", "strikes"),
-        ("Most at once", "struck.peak"),
+        ("Most at once", "struck.max"),
         ("Mean length", "outage.mean"),
         ("In effect for", "downtime"),
         ("VMs lost", "vms_lost"),

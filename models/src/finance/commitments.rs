@@ -166,7 +166,7 @@ pub(super) fn report(world: &World, report: &mut Report) {
     let columns = [
         ("Fee", "fee"),
         ("Used", "utilization"),
-        ("Unused", "cost"),
+        ("Unused", "cost.total"),
         ("Saved", "saved"),
         ("Still to pay", "remaining"),
     ];

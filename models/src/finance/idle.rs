@@ -42,7 +42,7 @@ pub(super) fn declare(world: &mut World) {
 }
 
 pub(super) fn report(world: &World, report: &mut Report) {
-    let has_cost = |path: &String| report.results.metric(&format!("{path}.machine_cost")).is_some();
+    let has_cost = |path: &String| report.results.metric(&format!("{path}.cost.machines")).is_some();
     // A cluster divides its nodes by what pods request, and has a table of its own.
     let on_pools = world.ledger.services().enumerate();
     let on_pools = on_pools
@@ -50,6 +50,6 @@ pub(super) fn report(world: &World, report: &mut Report) {
     let rows: Vec<_> = on_pools.map(|(_, it)| (it.clone(), it.clone())).collect();
     if rows.len() > 1 {
         let table = Table::new("cost-by-service", "Cost by service", Section::Cost, &[("Service", None)]);
-        report.tabulate(table, &rows, &[("Share of machines", "machine_cost")]);
+        report.tabulate(table, &rows, &[("Share of machines", "cost.machines")]);
     }
 }

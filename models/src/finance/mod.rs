@@ -42,7 +42,7 @@ impl Model for Finance {
             let cost = world.ledger.add_service(&mut world.kernel.stats, path.clone());
             let meaning =
                 "Its share of the machines that it ran on, idle time included, and of the storage that it used.";
-            world.monitor.under(path).at_end("machine_cost", results::Unit::Money, cost, meaning);
+            world.monitor.under(path).at_end("cost.machines", results::Unit::Money, cost, meaning);
         }
         budgets::build(world, setup);
         contracts::build(world, setup);

@@ -55,8 +55,8 @@ fn services_divide_their_machines_by_the_work_that_they_did() {
         "[service.s]\non = 'a'\nsteps = [{ cpu = '10ms' }, { call = 'db' }]\n[service.db]\non = 'a'\ncpu = '30ms'\n";
     let results =
         run(&format!("duration = '1h'\n{POOL}{services}[traffic.t]\nto = 's'\nrate = '1/min'\nuntil = '50min'"));
-    assert_near(&results, "service.s.machine_cost", 0.25, 1e-9);
-    assert_near(&results, "service.db.machine_cost", 0.75, 1e-9);
+    assert_near(&results, "service.s.cost.machines", 0.25, 1e-9);
+    assert_near(&results, "service.db.cost.machines", 0.75, 1e-9);
 }
 
 #[test]

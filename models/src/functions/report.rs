@@ -63,7 +63,7 @@ pub(super) fn report(world: &World, report: &mut Report) {
         ("p99", "latency.p99"),
         ("Most instances", "instances.max"),
         ("Idle", "idle_share"),
-        ("Cost", "cost"),
+        ("Cost", "cost.total"),
     ];
     let table =
         Table { brief: true, ..Table::new("functions", "Functions", Section::Containers, &[("Function", None)]) };

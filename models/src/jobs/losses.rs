@@ -53,7 +53,7 @@ impl Recovery {
             setup.refuse(&key, "nothing would ever be saved\nadd `every`, or on_notice = true");
         }
         Recovery {
-            retries: settings.retries.unwrap_or(USUAL_RETRIES),
+            retries: settings.max_retries.unwrap_or(USUAL_RETRIES),
             every: checkpoint.every.map_or(f64::INFINITY, |every| every.0.max(1.0)),
             save: checkpoint.save.unwrap_or_default().0,
             restore: checkpoint.restore.unwrap_or_default().0,
@@ -175,7 +175,7 @@ pub(super) fn fail(world: &mut World, job: &Job, history: History, cause: Cause)
     set.probes.fail(&mut world.kernel.stats, now, &job.row, cause);
     if !std::mem::replace(&mut set.has_failures, true) {
         let text = format!(
-            "Job {} of {} was the first to run out of `retries`, because {}.",
+            "Job {} of {} was the first to run out of `max_retries`, because {}.",
             job.row.number,
             set.path,
             cause.explanation()

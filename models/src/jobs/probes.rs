@@ -160,7 +160,7 @@ impl Probes {
             )
             .measured("deadlines.miss_rate", Unit::Share, count(self.deadlines_missed).per(judged), "Missed, as a share of met and missed.")
             .whole("preemptions", Unit::Count, count(self.preemptions), "How often a running job was suspended.")
-            .whole("retried", Unit::Count, count(self.retries), "How often a job was tried again.")
+            .whole("retries", Unit::Count, count(self.retries), "How often a job was tried again.")
             .whole("lost_work", Unit::Seconds, ones(count(self.lost_work)), "Work that was done in vain on VMs that were lost, as time on one reference core.")
             .at_end("makespan", Unit::Seconds, Formula::Latest(self.makespan), "When the last job ended, if none is unfinished.")
             .at_end(

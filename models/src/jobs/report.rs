@@ -91,7 +91,7 @@ pub(super) fn report(world: &World, report: &mut Report) {
             }
             report.say(if missed > 0 && tone == Tone::Neutral { Tone::Warning } else { tone }, text);
             report.say_errors(path, "job", &causes());
-            if let Some(retried @ 1..) = report.metric(path, "retried").map(|count| count as u64) {
+            if let Some(retried @ 1..) = report.metric(path, "retries").map(|count| count as u64) {
                 let (times, lost) = (count_of(retried, "time"), report.written(path, "lost_work"));
                 report.say(
                     Tone::Neutral,
@@ -148,7 +148,7 @@ fn tabulate_scheduling(rows: &[(String, String)], report: &mut Report) {
     ];
     for (label, name) in [
         ("Preemptions", "preemptions"),
-        ("Retries", "retried"),
+        ("Retries", "retries"),
         ("Work lost", "lost_work"),
         ("Mean GPUs", "gpus_held.mean"),
     ] {

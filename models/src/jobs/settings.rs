@@ -43,7 +43,7 @@ pub struct Jobs {
     pub write: Option<Access>,
     /// How often a job is tried again after it has lost its VM, or a read or a write has failed. The count begins anew
     /// whenever it has saved more work. Default: 100.
-    pub retries: Option<u32>,
+    pub max_retries: Option<u32>,
     /// After how much work a job saves what it has done, or a table. Default: one that loses its VM begins again.
     pub checkpoint: Option<OrTable<Work, Checkpoint>>,
     /// How many jobs there are. Shorter lists are repeated. Default: as many as are listed; with a `rate`, no limit;

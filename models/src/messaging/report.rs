@@ -25,7 +25,7 @@ pub(super) fn declare(world: &mut World) {
     let topics = messaging.topics.iter().filter(|own| own.product == Product::Kafka).map(|own| &own.path);
     let unbilled = messaging.subscriptions.iter().filter(|own| own.storage.is_none()).map(|own| &own.path);
     for path in topics.chain(unbilled) {
-        monitor.under(path).whole("cost", Unit::Money, Formula::Sum(Vec::new()), "What it cost.");
+        monitor.under(path).whole("cost.total", Unit::Money, Formula::Sum(Vec::new()), "What it cost.");
     }
     declare_plots(monitor, messaging);
 }
@@ -46,7 +46,12 @@ fn declare_topic(monitor: &mut Monitor, TopicState { path, probes, .. }: &TopicS
         .measured("publish_rate", Unit::PerSecond, count(probes.published).per_second(), "Messages published a second.")
         .measured("batch_size", Unit::Count, batch_size, "The mean number of messages in a confirmed batch.")
         .delays("publish_latency", &latency, "From when a message arises until it is confirmed, batching included.")
-        .whole("retained", Unit::Bytes, Formula::Final(probes.retained), "What its `retention` keeps, in one copy.");
+        .whole(
+            "retained_bytes",
+            Unit::Bytes,
+            Formula::Final(probes.retained),
+            "What its `retention` keeps, in one copy.",
+        );
 }
 
 fn declare_subscription(monitor: &mut Monitor, SubscriptionState { path, probes, .. }: &SubscriptionState) {
@@ -83,8 +88,18 @@ fn declare_subscription(monitor: &mut Monitor, SubscriptionState { path, probes,
         .measured("backlog.mean", Unit::Count, Formula::Mean(backlog), unacknowledged)
         .measured("backlog.max", Unit::Count, Formula::Peak(backlog), unacknowledged)
         .whole("backlog_age", Unit::Seconds, Formula::Latest(probes.age), "The age of the oldest of those, at the end.")
-        .measured("consumers", Unit::Count, Formula::Mean(probes.consumers), "The mean number of replicas that pull.")
-        .measured("idle_consumers", Unit::Count, Formula::Mean(idle), "How many of those have no partition to read.");
+        .measured(
+            "consumers.mean",
+            Unit::Count,
+            Formula::Mean(probes.consumers),
+            "The mean number of replicas that pull.",
+        )
+        .measured(
+            "idle_consumers.mean",
+            Unit::Count,
+            Formula::Mean(idle),
+            "How many of those have no partition to read.",
+        );
     monitor.backlogs.insert(path.clone(), Backlog::new(path, "message", backlog, &[outcomes]));
 }
 
@@ -92,8 +107,8 @@ fn declare_brokers(monitor: &mut Monitor, Brokers { path, probes, cost, .. }: &B
     let (thin, offline) = ("Partitions with a replica that is out of sync.", "Partitions with no leader that is up.");
     monitor
         .under(path)
-        .measured("brokers", Unit::Count, Formula::Mean(probes.up), "The mean number of brokers that were up.")
-        .whole("cost", Unit::Money, cost.clone(), "What its pool and its disks cost.")
+        .measured("brokers.mean", Unit::Count, Formula::Mean(probes.up), "The mean number of brokers that were up.")
+        .whole("cost.total", Unit::Money, cost.clone(), "What its pool and its disks cost.")
         .whole("elections", Unit::Count, count(probes.elections), "How many times a partition got a new leader.")
         .measured("under_replicated.mean", Unit::Count, Formula::Mean(probes.under_replicated), thin)
         .measured("under_replicated.max", Unit::Count, Formula::Peak(probes.under_replicated), thin)
@@ -202,7 +217,7 @@ pub(super) fn report(world: &World, report: &mut Report) {
         ("p99", "publish_latency.p99"),
         ("Given up", "given_up"),
         ("Lost", "lost"),
-        ("Cost", "cost"),
+        ("Cost", "cost.total"),
     ];
     report.tabulate(
         Table { brief: true, ..Table::new("topics", "Topics", SECTION, &[("Topic", None)]) },
@@ -219,7 +234,7 @@ pub(super) fn report(world: &World, report: &mut Report) {
         ("Duplicates", "duplicates"),
         ("Dead letters", "dead_lettered"),
         ("Expired", "expired"),
-        ("Cost", "cost"),
+        ("Cost", "cost.total"),
     ];
     let table = Table::new("subscriptions", "Subscriptions", SECTION, &[("Subscription", None)]);
     report.tabulate(Table { brief: true, ..table }, &rows, &columns);
@@ -257,7 +272,7 @@ fn tell_of_topic(world: &World, report: &mut Report, topic: &TopicState, is_feat
 
 fn tell_of_subscription(world: &World, report: &mut Report, subscription: &SubscriptionState, is_featured: bool) {
     let path = &subscription.path;
-    let names = ["acknowledged", "held", "duplicates", "dead_lettered", "expired", "idle_consumers"];
+    let names = ["acknowledged", "held", "duplicates", "dead_lettered", "expired", "idle_consumers.mean"];
     let [acknowledged, held, duplicates, dead, expired, idle] =
         names.map(|name| report.metric(path, name).unwrap_or(0.0).round() as u64);
     if is_featured && acknowledged > 0 {

@@ -22,10 +22,10 @@ pub(super) fn build(world: &mut World, setup: &mut Setup) {
     let scenario = setup.scenario;
     let wide = &scenario.network;
     world.network.history = History::new(world.run.end);
-    world.network.window = wide.window.unwrap_or(Size(4 << 20)).0 as f64;
+    world.network.window = wide.tcp_window.unwrap_or(Size(4 << 20)).0 as f64;
     world.network.small_message = wide.small_message.unwrap_or(Size(64 << 10)).0 as f64;
     if world.network.window < 1024.0 {
-        setup.refuse(&Key::of("network", "window"), "a window must be at least 1KiB");
+        setup.refuse(&Key::of("network", "tcp_window"), "a window must be at least 1KiB");
     }
 
     let datacenters = scenario

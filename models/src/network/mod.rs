@@ -135,7 +135,7 @@ impl Network {
         monitor.assume_everywhere(
             "Links are shared fairly and lose nothing, and connections are already open and up to speed.",
         );
-        if self.has_distance && scenario.network.window.is_none() {
+        if self.has_distance && scenario.network.tcp_window.is_none() {
             monitor.assume_everywhere("A flow carries at most 4 MiB for each round trip.");
         }
     }

@@ -38,12 +38,12 @@ pub(super) fn declare(world: &mut World) {
                 "What it carried, in both directions.",
             )
             .measured(
-                "utilization.out",
+                "outward_utilization.mean",
                 Unit::Share,
                 usage(&out),
                 "Its mean use from the first of its places to the second.",
             )
-            .measured("utilization.back", Unit::Share, usage(&back), "Its mean use the other way.");
+            .measured("return_utilization.mean", Unit::Share, usage(&back), "Its mean use the other way.");
     }
 }
 
@@ -126,7 +126,11 @@ pub(super) fn report(world: &World, report: &mut Report) {
 
     let table = |name, title, first| Table::new(name, title, Section::Network, &[(first, None)]);
     let links: Vec<_> = network.geography.links.iter().map(|link| (link.path.clone(), link.path.clone())).collect();
-    let columns = [("Carried", "bytes"), ("Mean use, out", "utilization.out"), ("Mean use, back", "utilization.back")];
+    let columns = [
+        ("Carried", "bytes"),
+        ("Mean use, out", "outward_utilization.mean"),
+        ("Mean use, back", "return_utilization.mean"),
+    ];
     report.tabulate(table("links", "Links between places", "Link"), &links, &columns);
     let sites = world
         .compute

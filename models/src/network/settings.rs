@@ -22,7 +22,7 @@ pub struct NetworkWide {
     /// A wide-area network that places are joined to.
     pub backbone: Option<Graph>,
     /// The most that one flow can have in flight, which limits it to this much for each round trip. Default: `"4MiB"`.
-    pub window: Option<Size>,
+    pub tcp_window: Option<Size>,
     /// Requests and responses up to this size are timed by a short cut. Larger ones are flows. Default: `"64KiB"`.
     pub small_message: Option<Size>,
 }

@@ -50,8 +50,8 @@ fn a_transfer_takes_its_size_over_the_bandwidth_plus_the_latency() {
 #[test]
 fn a_link_is_fully_used_while_a_transfer_lasts() {
     let results = run(&two_sites(r#"bandwidth = "1Gbps""#, &copy("x", r#"size = "1GB""#)).replace("100s", "8s"));
-    assert_is(&results, "link.wan.utilization.out", 1.0);
-    assert_eq!((metric(&results, "link.wan.utilization.back"), metric(&results, "link.wan.bytes")), (0.0, 1e9));
+    assert_is(&results, "link.wan.outward_utilization.mean", 1.0);
+    assert_eq!((metric(&results, "link.wan.return_utilization.mean"), metric(&results, "link.wan.bytes")), (0.0, 1e9));
     assert!(results.summary.iter().any(|line| line.text.contains("run out was the bandwidth of here → there (wan)")));
 }
 
@@ -83,7 +83,7 @@ fn a_long_link_holds_each_stream_to_a_window_for_each_round_trip() {
     let link = r#"bandwidth = "10Gbps", rtt = "100ms""#;
     assert_is(&run(&two_sites(link, &copy("x", r#"size = "400MiB""#))), "transfers.x.makespan", 10.05);
     assert_is(&run(&two_sites(link, &copy("x", r#"size = "400MiB", streams = 4"#))), "transfers.x.makespan", 2.55);
-    let wide = copy("x", r#"size = "400MiB""#) + r#"network.window = "8MiB""#;
+    let wide = copy("x", r#"size = "400MiB""#) + r#"network.tcp_window = "8MiB""#;
     assert_is(&run(&two_sites(link, &wide)), "transfers.x.makespan", 5.05);
 }
 
@@ -176,7 +176,7 @@ fn flows_move_to_a_standby_link_or_fail_by_name() {
     let standby = r#"link.spare = { between = ["there", "here"], bandwidth = "2MB/s", standby = true }"#;
     let saved = run(&two_sites(primary, &format!("{transfer}{standby}")));
     assert_is(&saved, "transfers.x.latency.min", 4.0 + 30.0);
-    assert_is(&saved, "link.spare.utilization.back", 0.8);
+    assert_is(&saved, "link.spare.return_utilization.mean", 0.8);
     assert_eq!(metric(&saved, "network.bytes"), 200e6);
 
     let lost = run(&two_sites(primary, &transfer));
@@ -205,7 +205,7 @@ fn a_call_pays_the_round_trip_and_both_sizes() {
         let results = run(&two_sites(r#"bandwidth = "1MB/s", rtt = "80ms""#, &traffic));
         assert_is(&results, "traffic.t.latency.mean", 0.081 + seconds);
         assert_is(&results, "traffic.t.time.network", 0.081 + seconds);
-        assert_is(&results, "link.wan.utilization.back", seconds);
+        assert_is(&results, "link.wan.return_utilization.mean", seconds);
     }
 }
 
@@ -237,7 +237,7 @@ fn small_messages_queue_as_theory_says_by_the_short_cut_and_as_flows() {
             f64::from(flows + 1) * 0.002,
             if small_message == "0B" { 0.04 } else { 0.08 },
         );
-        assert_near(&results, "link.wan.utilization.back", if flows > 0 { 1.0 } else { 0.5 }, 0.015);
+        assert_near(&results, "link.wan.return_utilization.mean", if flows > 0 { 1.0 } else { 0.5 }, 0.015);
     }
 }
 
@@ -272,7 +272,7 @@ fn small_messages_cannot_pass_a_link_faster_than_it_goes() {
         objectives."traffic.t.latency.p99" = "< 1s""#;
     let results = run(&two_sites(r#"bandwidth = "1MB/s""#, traffic));
     assert_near(&results, "traffic.t.completed", 10_000.0, 0.001);
-    assert!(metric(&results, "link.wan.utilization.back") <= 1.0 + 1e-9 && !results.objectives_held());
+    assert!(metric(&results, "link.wan.return_utilization.mean") <= 1.0 + 1e-9 && !results.objectives_held());
 }
 
 /// A service in Virginia and in Ireland, and users in London.

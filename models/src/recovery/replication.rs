@@ -39,7 +39,7 @@ pub(crate) struct Ticket {
 
 impl Copier {
     pub fn new(world: &mut World, setup: &mut Setup, key: &Key, settings: Replication) -> Copier {
-        let changes = network::usable(setup, &key.at("changes"), settings.changes).map(|changes| changes.0);
+        let changes = network::usable(setup, &key.at("change_rate"), settings.change_rate).map(|changes| changes.0);
         let every = setup.lasting(&key.at("every"), settings.every).or(changes.map(|_| Duration::SECOND));
         if changes.is_some() {
             world.network.note_use(&mut world.monitor, setup.scenario);

@@ -19,7 +19,7 @@ pub(super) struct Probes {
     unfinished: HistogramId,
     is_out: GaugeId,
     lost: HistogramId,
-    bytes_lost: CounterId,
+    lost_bytes: CounterId,
     /// How far the copy is behind, in seconds.
     lag: FigureId,
 }
@@ -33,10 +33,10 @@ pub(super) struct Failover {
 
 impl Probes {
     pub fn new(stats: &mut Stats) -> Probes {
-        let [failovers, failbacks, bytes_lost] = [(); 3].map(|()| stats.counter());
+        let [failovers, failbacks, lost_bytes] = [(); 3].map(|()| stats.counter());
         let [outages, unfinished, lost] = [(); 3].map(|()| stats.histogram());
         let (is_out, lag) = (stats.gauge(), stats.figure());
-        Probes { failovers, failbacks, outages, unfinished, is_out, lost, bytes_lost, lag }
+        Probes { failovers, failbacks, outages, unfinished, is_out, lost, lost_bytes, lag }
     }
 }
 
@@ -77,7 +77,7 @@ pub(super) fn declare(world: &mut World) {
             .whole("data_lost.mean", Unit::Seconds, lost(Statistic::Mean), meaning)
             .whole("data_lost.max", Unit::Seconds, lost(Statistic::Quantile(1.0)), meaning);
         if copier.as_ref().is_some_and(|copier| copier.changes.is_some()) {
-            metrics.whole("bytes_lost", Unit::Bytes, count(probes.bytes_lost), "The changes that failovers lost.");
+            metrics.whole("lost_bytes", Unit::Bytes, count(probes.lost_bytes), "The changes that failovers lost.");
         }
     }
     let copying = recovery.pairs.iter().filter(|pair| pair.copier.is_some());
@@ -137,7 +137,7 @@ pub(super) fn note_switch(world: &mut World, id: PairId, open: [bool; 2], loss: 
     let changes = pair.copier.as_ref().and_then(|copier| copier.changes).unwrap_or_default();
     stats.count(pair.probes.failovers, 1);
     stats.record(pair.probes.lost, lost);
-    stats.count(pair.probes.bytes_lost, (changes * lost.as_secs_f64()).round().min(1e15) as u64);
+    stats.count(pair.probes.lost_bytes, (changes * lost.as_secs_f64()).round().min(1e15) as u64);
     pair.failovers.extend((pair.failovers.len() < FAILOVERS_LISTED).then_some(Failover { loss, switched: now, lost }));
 }
 
@@ -157,8 +157,8 @@ pub(super) fn report(world: &World, report: &mut Report) {
             Some(seconds) if seconds > 0.0 => format!("the last {data} of changes"),
             _ => "no data".to_owned(),
         };
-        if failovers == 1 && report.results.metric(&format!("{path}.bytes_lost")).is_some_and(|bytes| bytes > 0.0) {
-            lost += &format!(" ({})", report.written(path, "bytes_lost"));
+        if failovers == 1 && report.results.metric(&format!("{path}.lost_bytes")).is_some_and(|bytes| bytes > 0.0) {
+            lost += &format!(" ({})", report.written(path, "lost_bytes"));
         }
         match failovers {
             _ if report.metric(path, "recovery_time.max").is_none() => {}

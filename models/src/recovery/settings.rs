@@ -58,9 +58,9 @@ pub enum Standby {
 pub struct Replication {
     /// How old a change is before it can be sent. Default: no time.
     pub lag: Option<Span>,
-    /// The time between copies, as for backups. Default: all the time; with `changes`, each second.
+    /// The time between copies, as for backups. Default: all the time; with `change_rate`, each second.
     pub every: Option<Span>,
     /// How fast the data of a site that serves changes. The copies then cross the network, share it and are billed.
     /// Default: they take no time.
-    pub changes: Option<Bandwidth>,
+    pub change_rate: Option<Bandwidth>,
 }

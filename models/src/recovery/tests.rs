@@ -92,16 +92,18 @@ fn a_link_that_was_down_before_the_loss_makes_it_worse() {
 fn a_copy_counts_only_when_it_has_crossed_the_network() {
     // 50 s of changes take 4 s or 40 s on the link, so the copy from 100 s has or has not arrived by 105 s.
     for (changes, lost) in [(0.8e6, 5.0), (8e6, 55.0)] {
-        let results =
-            run(&shop(&format!("strategy = 'hot'; replication = {{ every = '50s', changes = '{changes}B/s' }}"), LOSS));
-        expect(&results, &[("data_lost.max", lost), ("bytes_lost", lost * changes)]);
+        let results = run(&shop(
+            &format!("strategy = 'hot'; replication = {{ every = '50s', change_rate = '{changes}B/s' }}"),
+            LOSS,
+        ));
+        expect(&results, &[("data_lost.max", lost), ("lost_bytes", lost * changes)]);
     }
 }
 
 #[test]
 fn traffic_comes_home_without_loss_and_the_standby_rests_again() {
     let fault = "fault.x = { target = 'cloud.east', from = '105s', until = '300s' }";
-    let results = run(&shop("strategy = 'cold'; failback = '60s'; replication = { changes = '1MB/s' }", fault));
+    let results = run(&shop("strategy = 'cold'; failback = '60s'; replication = { change_rate = '1MB/s' }", fault));
     expect(&results, &[("failovers", 1.0), ("failbacks", 1.0), ("downtime", 85.0)]);
     assert_errors(&results, 850.0);
     // From 130 s until the primary has booted, been well and been discovered.

@@ -119,7 +119,7 @@ fn check_pool(setup: &mut Setup, name: &str) {
         "latency and queues swing by chance more than a sample shows, so only `cpu` and `rate` can be followed";
     refuse(setup, &key.at("autoscale"), reason, &keys);
     let reason = "it cuts off requests at moments that are not simulated";
-    refuse(setup, &key.at("autoscale"), reason, &[("drain", autoscale.drain.is_some())]);
+    refuse(setup, &key.at("autoscale"), reason, &[("grace", autoscale.grace.is_some())]);
 }
 
 fn check_services(setup: &mut Setup) {

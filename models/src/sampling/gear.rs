@@ -130,7 +130,7 @@ impl Gear {
         };
         let replicas = services.ids().map(|service| Formula::Mean(services.probes(service).replicas));
         let capacities = usages.iter().map(capacity).chain(replicas).collect();
-        let struck = setup.scenario.fault.keys().filter_map(|name| metric(format!("fault.{name}.struck.peak")));
+        let struck = setup.scenario.fault.keys().filter_map(|name| metric(format!("fault.{name}.struck.max")));
 
         let served = services.ids().flat_map(|service| services.probes(service).outcomes);
         let mut rare: Vec<CounterId> = served.chain(all.iter().copied()).flat_map(|it| it.mishaps()).collect();

@@ -23,15 +23,15 @@ pub(super) fn declare(world: &mut World) -> Probes {
     let share = Formula::Increase(carried).per(Formula::Sum([carried, simulated].map(Formula::Increase).into()));
     (monitor.under("sampling"))
         .whole("windows", Unit::Count, Formula::Count(vec![windows]), "The stretches in which requests were simulated.")
-        .whole("carried", Unit::Share, share, "The share of requests that were not simulated.")
+        .whole("carried_share", Unit::Share, share, "The share of requests that were not simulated.")
         .at_end(
-            "error.latency",
+            "latency_error",
             Unit::Share,
             Formula::Latest(latency_error),
             "How far the p99 of all traffic may be from that of a full run, at 95% confidence.",
         )
-        .at_end("error.cost", Unit::Share, Formula::Latest(cost_error), "The same for the total cost.");
-    let line = [("carried".to_owned(), Line::Metric("sampling.carried".to_owned()))];
+        .at_end("cost_error", Unit::Share, Formula::Latest(cost_error), "The same for the total cost.");
+    let line = [("carried".to_owned(), Line::Metric("sampling.carried_share".to_owned()))];
     let title = "Requests that were carried, not simulated";
     monitor.plots.push(Plot::lines("sampling", title, Section::Load, "Carried", Unit::Share, line));
     Probes { windows, requests: [carried, simulated], latency_error, cost_error }
@@ -77,13 +77,13 @@ pub(super) fn close(sampler: &mut Sampler, world: &mut World) {
 
 /// The sentence that states the error of a run, if any of its requests were carried.
 pub fn stated_error(results: &Results) -> Option<String> {
-    results.metric("sampling.carried").filter(|share| *share > 0.0)?;
+    results.metric("sampling.carried_share").filter(|share| *share > 0.0)?;
     let written = |share: f64| Notation::PLAIN.value(Unit::Share, share);
-    let latency = match results.metric("sampling.error.latency") {
+    let latency = match results.metric("sampling.latency_error") {
         Some(error) => format!("At 95% confidence, p99 latency is within {} of a full run's", written(error)),
         None => "Too few requests were simulated to tell the error of p99 latency".to_owned(),
     };
-    Some(match results.metric("sampling.error.cost").filter(|error| *error > 0.0) {
+    Some(match results.metric("sampling.cost_error").filter(|error| *error > 0.0) {
         Some(error) => format!("{latency}, and cost is within {}.", written(error)),
         None => format!("{latency}. The cost owes nothing to the sample."),
     })
@@ -101,7 +101,7 @@ fn is_exact(sampler: &Sampler, world: &World, path: &str, unit: Unit) -> bool {
 }
 
 pub(super) fn report(sampler: &Sampler, report: &mut Report) {
-    let [carried, windows] = ["carried", "windows"].map(|name| report.metric("sampling", name).unwrap_or(0.0));
+    let [carried, windows] = ["carried_share", "windows"].map(|name| report.metric("sampling", name).unwrap_or(0.0));
     if sampler.has_stopped() {
         let length = Notation::PLAIN.value(Unit::Seconds, report.results.duration);
         let text =
@@ -125,7 +125,7 @@ pub(super) fn report(sampler: &Sampler, report: &mut Report) {
     let mut table = Table::new("sampling", "The error of sampling", Section::Load, &columns);
     let witnesses = sampler.gear.witnesses.iter().zip(&sampler.errors).skip(CPU + 1);
     let errors = witnesses.map(|(witness, error)| (witness.label.as_str(), *error));
-    for (path, error) in errors.chain([("cost.total", report.metric("sampling", "error.cost"))]) {
+    for (path, error) in errors.chain([("cost.total", report.metric("sampling", "cost_error"))]) {
         let Some(value) = report.results.metric(path) else { continue };
         let (margin, unit) = (error.map(|error| error * value), report.results.units[path]);
         table.rows.push(vec![path.into(), Cell::Figure { value: Some(value), margin, unit }, error.into()]);

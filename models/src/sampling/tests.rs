@@ -19,7 +19,7 @@ fn sampled(duration: &str, rest: &str) -> Results {
 }
 
 fn simulated(results: &Results) -> f64 {
-    metric(results, "traffic.users.arrived") * (1.0 - metric(results, "sampling.carried"))
+    metric(results, "traffic.users.arrived") * (1.0 - metric(results, "sampling.carried_share"))
 }
 
 #[test]
@@ -30,7 +30,7 @@ fn a_queue_has_the_latency_of_theory_within_the_stated_error() {
     assert_near(&results, "traffic.users.arrived", requests, 0.002);
     assert_near(&results, "vms.pool.cpu_utilization.mean", 0.4, 0.03);
     // Time in an M/M/1 queue is exponential, at the rate of service less that of arrivals.
-    let error = metric(&results, "sampling.error.latency");
+    let error = metric(&results, "sampling.latency_error");
     assert!(0.01 < error && error < 0.2, "{error}");
     assert_near(&results, "traffic.users.latency.p99", 100f64.ln() / 600.0, error);
     assert_near(&results, "cost.total", 6.0 + requests * 1e-6 * 0.1, 0.001);
@@ -39,7 +39,7 @@ fn a_queue_has_the_latency_of_theory_within_the_stated_error() {
             ["completed", "failed", "rejected", "in_flight"].map(|end| metric(&results, &format!("{subject}.{end}")));
         assert_eq!(metric(&results, &format!("{subject}.arrived")), ends.iter().sum::<f64>());
     }
-    assert_near(&results, "service.api.machine_cost", 6.0, 1e-6);
+    assert_near(&results, "service.api.cost.machines", 6.0, 1e-6);
 }
 
 #[test]
@@ -55,11 +55,11 @@ fn what_requests_store_builds_up_and_is_billed() {
         traffic.users = { to = "api", rate = "100/s" }
     "#);
     assert!(simulated(&results) < 36_000.0);
-    assert_near(&results, "bucket.logs.written.objects", 3.6e6, 0.003);
+    assert_near(&results, "bucket.logs.written_objects", 3.6e6, 0.003);
     // It grows steadily to 3.6 GB, and so holds half of that on average.
-    assert_near(&results, "bucket.logs.fees.storage", 1.8 * 10.0, 0.005);
-    assert_near(&results, "bucket.logs.fees.requests", 3600.0, 0.003);
-    assert_near(&results, "api.mail.cost", 7200.0, 0.003);
+    assert_near(&results, "bucket.logs.cost.storage", 1.8 * 10.0, 0.005);
+    assert_near(&results, "bucket.logs.cost.requests", 3600.0, 0.003);
+    assert_near(&results, "api.mail.cost.total", 7200.0, 0.003);
 }
 
 #[test]
@@ -72,7 +72,7 @@ fn an_autoscaler_follows_load_that_is_carried() {
         service.api = { on = "pool", cpu = "10ms" }
         traffic.users = { to = "api", rate = [{ value = "100/s" }, { from = "4h", value = "180/s" }] }
     "#);
-    assert!(metric(&results, "sampling.carried") > 0.98);
+    assert!(metric(&results, "sampling.carried_share") > 0.98);
     // One core's work needs three VMs at 40%, and 1.8 need five.
     assert_near(&results, "cost.total", 3.0 * 4.0 + 5.0 * 4.0, 0.01);
     assert_eq!(metric(&results, "vms.pool.scale_ups"), 1.0);
@@ -100,7 +100,7 @@ fn a_fault_is_simulated_in_full_and_finds_requests_under_way() {
         traffic.users = { to = "api", rate = "200/s" }
         fault.crash = { target = "vms.pool", from = "1h", lasts = "20s" }
     "#);
-    assert!(metric(&results, "sampling.carried") > 0.95);
+    assert!(metric(&results, "sampling.carried_share") > 0.95);
     assert_near(&results, "traffic.users.errors.crash", 200.0, 0.2);
     assert_near(&results, "traffic.users.errors.unavailable", 20.0 * 200.0, 0.05);
 }
@@ -115,7 +115,7 @@ fn a_window_that_only_chance_would_break_is_not_passed() {
     };
     let (tight, loose) = (objective("1.32ms"), objective("2ms"));
     assert!(!tight.objectives_held() && loose.objectives_held());
-    assert!([tight, loose].iter().all(|results| metric(results, "sampling.carried") > 0.8));
+    assert!([tight, loose].iter().all(|results| metric(results, "sampling.carried_share") > 0.8));
 }
 
 #[test]
@@ -174,7 +174,7 @@ fn the_stated_error_holds_for_a_busy_queue_on_most_seeds() {
     let is_within = |seed: &u32| {
         let results = sampled("1h", &format!("seed = {seed}\ntraffic.users.rate = \"700/s\""));
         let off = metric(&results, "traffic.users.latency.p99") / (100f64.ln() / 300.0) - 1.0;
-        off.abs() <= metric(&results, "sampling.error.latency")
+        off.abs() <= metric(&results, "sampling.latency_error")
     };
     let within = (1..=12).filter(is_within).count();
     assert!(within >= 9, "{within}");

@@ -45,7 +45,7 @@ pub(super) fn build(world: &mut World, setup: &mut Setup) {
         }
         if let Some(autoscale) = &vms.autoscale {
             checks::autoscale(setup, &key, vms, autoscale, work);
-            world.scaling.pools[home].drain = autoscale.drain.map(|drain| drain.0);
+            world.scaling.pools[home].drain = autoscale.grace.map(|grace| grace.0);
             world.compute.start_with(home, 0);
             let key = key.at("autoscale").at("policy");
             let own = autoscale.policy.as_ref().and_then(|policy| policy.own(world, setup, &key, Role::Scaling));
@@ -134,7 +134,7 @@ fn add_autoscaler(world: &mut World, home: PoolId, vms: &Vms, settings: &Autosca
 
 fn add_burster(world: &mut World, setup: &mut Setup, home: PoolId, vms: &Vms, settings: &Burst) {
     let key = Key::of("vms", &world.compute.pools[home].name).at("burst");
-    let [image, data] = [settings.image, settings.data].map(|size| size.unwrap_or_default().0 as f64);
+    let [image, data] = [settings.image_size, settings.data_size].map(|size| size.unwrap_or_default().0 as f64);
     let mut ranked = Vec::new();
     for (pool, (table, name_key, site)) in
         world.compute.pools[home].bursts.clone().into_iter().zip(settings.sites(&key))
@@ -182,7 +182,7 @@ fn add_burster(world: &mut World, setup: &mut Setup, home: PoolId, vms: &Vms, se
         max: settings.max,
         is_eager: vms.autoscale.is_none() && world.jobs.probes_on(home).next().is_some(),
         after: settings.after.unwrap_or_default().0,
-        idle: settings.idle.map(|idle| idle.0),
+        idle: settings.idle_timeout.map(|idle| idle.0),
         data,
         purse,
         probes: burst::Probes {

@@ -193,7 +193,7 @@ pub(super) fn burst(setup: &mut Setup, pool: &Key, vms: &Vms, own: &Burst, is_pe
                 "this must be more than 0% and less than 100%",
             ),
             ("after", own.after.is_some() && !is_eager, for_jobs),
-            ("idle", own.idle.is_some() && (!is_eager || is_periodic), for_jobs),
+            ("idle_timeout", own.idle_timeout.is_some() && (!is_eager || is_periodic), for_jobs),
         ],
     );
     if let Some(OrTable::Table(budget)) = own.budget

@@ -142,13 +142,13 @@ fn declare_burst(world: &mut World, home: PoolId) {
                 "The requests of its services that they completed, or else the jobs.",
             )
             .whole(
-                "cost",
+                "cost.total",
                 Unit::Money,
                 cost.clone(),
-                "What they cost, with their part of any hosts. A burst's has its `network_cost`.",
+                "What they cost, with their part of any hosts. A burst's has its `cost.network`.",
             )
             .whole(
-                "cost_per_thousand",
+                "cost.per_thousand",
                 Unit::Money,
                 cost.per(completed).times(1000.0),
                 "That, for each thousand that they completed.",
@@ -161,7 +161,7 @@ fn declare_burst(world: &mut World, home: PoolId) {
     }
     (world.monitor.under(format!("{path}.burst")))
         .whole(
-            "network_cost",
+            "cost.network",
             Unit::Money,
             network,
             "Egress and other network charges of the clouds where it has the only VMs.",
@@ -218,8 +218,8 @@ pub(super) fn report(world: &World, report: &mut Report) {
         ("Share of work", "work_share"),
         ("Mean latency", "latency.mean"),
         ("p99", "latency.p99"),
-        ("Cost", "cost"),
-        ("Cost of 1,000", "cost_per_thousand"),
+        ("Cost", "cost.total"),
+        ("Cost of 1,000", "cost.per_thousand"),
     ];
     let table = Table { brief: true, ..Table::new("bursts", "Home and burst", Section::Latency, &[("Pool", None)]) };
     report.tabulate(table, &rows, &columns);
@@ -250,8 +250,8 @@ fn say_burst(compute: &Compute, pool: &Pool, report: &mut Report) {
     if report.metric(&burst, "work_share").is_some() {
         text += &format!(", which did {} of its work", report.written(&burst, "work_share"));
     }
-    if report.metric(&burst, "cost").is_some() {
-        text += &format!(" for {}", report.written(&burst, "cost"));
+    if report.metric(&burst, "cost.total").is_some() {
+        text += &format!(" for {}", report.written(&burst, "cost.total"));
     }
     if [&home, &burst].iter().all(|share| report.metric(share, "latency.mean").is_some()) {
         let [there, here] = [&burst, &home].map(|share| report.written(share, "latency.mean"));

@@ -54,7 +54,7 @@ pub struct Autoscale {
     /// It shrinks only to the most that it has wanted in this time. Default: `"5min"`.
     pub cooldown: Option<Span>,
     /// How long a VM that is let go has to finish its work, after which the work is lost. Default: no limit.
-    pub drain: Option<Span>,
+    pub grace: Option<Span>,
 }
 
 /// A way to decide how many VMs are needed.
@@ -152,13 +152,13 @@ pub struct Burst {
     /// How long jobs must have been waiting before VMs are rented for them. Default: `"0s"`.
     pub after: Option<Span>,
     /// How long a VM that has run out of jobs is kept. Default: until the time that is paid for ends.
-    pub idle: Option<Span>,
+    pub idle_timeout: Option<Span>,
     /// The most that the VMs may cost, before discounts: an amount for the run, or a table. Default: no limit.
     pub budget: Option<OrTable<Money, BurstBudget>>,
     /// What is copied from home to a site, once, before its first VM can start. Default: nothing.
-    pub image: Option<Size>,
+    pub image_size: Option<Size>,
     /// What each VM copies from home after it has booted, before it takes work. Default: nothing.
-    pub data: Option<Size>,
+    pub data_size: Option<Size>,
     /// A machine type of the cloud's catalog.
     pub machine: Option<String>,
     /// The price of each. Default: the site's.

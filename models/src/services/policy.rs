@@ -126,7 +126,7 @@ impl Persistence<'_> {
             let key = key.at("breaker");
             breaker::Rules {
                 error_rate: breaker.error_rate.map_or(0.5, |share| share.0),
-                window: setup.within(&key.at("window"), breaker.window.unwrap_or(20), 1, 100_000),
+                window: setup.within(&key.at("of_last"), breaker.of_last.unwrap_or(20), 1, 100_000),
                 open_for: setup.lasting(&key.at("open_for"), breaker.open_for).unwrap_or(Duration::SECOND * 5),
             }
         });

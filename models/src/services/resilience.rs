@@ -46,7 +46,7 @@ pub struct Breaker {
     /// The share of failures at which it opens. Default: `"50%"`.
     pub error_rate: Option<Share>,
     /// How many of the latest attempts that is a share of. Default: 20.
-    pub window: Option<u32>,
+    pub of_last: Option<u32>,
     /// How long it waits before it lets one attempt through. It closes if that goes well. Default: `"5s"`.
     pub open_for: Option<Span>,
 }

@@ -117,13 +117,13 @@ fn stages(world: &mut World, setup: &mut Setup, key: &Key, settings: &Stream, pl
         if name == SOURCE {
             setup.refuse(&key, "`source` stands for the subscription\ngive the stage another name");
         }
-        let after = match own.after.as_deref() {
+        let after = match own.input.as_deref() {
             None => position.checked_sub(1),
             Some(SOURCE) => None,
-            Some(after) => setup.find(&key.at("after"), after, &[("stage", &settings.stages)]).map(|(_, found)| found),
+            Some(after) => setup.find(&key.at("input"), after, &[("stage", &settings.stages)]).map(|(_, found)| found),
         };
         if after >= Some(position) {
-            setup.refuse(&key.at("after"), "a stage can only follow one that is written above it\nput them in order");
+            setup.refuse(&key.at("input"), "a stage can only follow one that is written above it\nput them in order");
         }
         let (after, ratio) = (after.filter(|after| *after < position), own.ratio.map_or(1.0, |ratio| ratio.0));
         setup.at_most_one(&key, &[("window", own.window.is_some()), ("ratio", own.ratio.is_some())]);
@@ -159,17 +159,17 @@ fn stages(world: &mut World, setup: &mut Setup, key: &Key, settings: &Stream, pl
 
 fn grouping(world: &mut World, setup: &mut Setup, key: &Key, stage: &StreamStage, stated: StreamWindow) -> Grouping {
     let of_window = key.at("window");
-    let lengths = [("size", stated.size), ("every", stated.every), ("gap", stated.gap), ("early", stated.early)];
+    let lengths = [("lasts", stated.lasts), ("every", stated.every), ("gap", stated.gap), ("early", stated.early)];
     let [size, every, gap, early] = lengths.map(|(name, length)| {
         let length = setup.lasting(&of_window.at(name), length).map(Span);
         span(setup, &of_window.at(name), length).map(nanos)
     });
     setup.at_most_one(
         &of_window,
-        &[("gap", gap.is_some()), ("size", size.is_some()), ("every", every.is_some() && size.is_none())],
+        &[("gap", gap.is_some()), ("lasts", size.is_some()), ("every", every.is_some() && size.is_none())],
     );
-    if stated.size.is_none() && stated.gap.is_none() {
-        setup.refuse(&of_window, "this does not say how long a window is\nadd a `size`, or for sessions a `gap`");
+    if stated.lasts.is_none() && stated.gap.is_none() {
+        setup.refuse(&of_window, "this does not say how long a window is\nadd `lasts`, or for sessions a `gap`");
     }
     let shape = match size {
         Some(size) => Shape::Sliding { size, every: every.unwrap_or(size) },
@@ -178,7 +178,7 @@ fn grouping(world: &mut World, setup: &mut Setup, key: &Key, stage: &StreamStage
     let lateness = span(setup, &of_window.at("lateness"), stated.lateness).map_or(0, nanos);
     let rules = Rules { shape, lateness, early, accumulates: stated.panes == Panes::Accumulating };
     if !(1.0..=MOST_OVERLAP).contains(&rules.overlap()) {
-        setup.refuse(&of_window.at("every"), "this must be from a thousandth of `size` to all of it");
+        setup.refuse(&of_window.at("every"), "this must be from a thousandth of `lasts` to all of it");
     }
     let keys = stage.keys.map_or(Ranks::new(1, 0.0), |keys| {
         let skew = keys.skew.map_or(1.0, |skew| skew.0);
@@ -252,7 +252,7 @@ fn autoscaler(
     Autoscaler {
         limits: (least, keys.map_or(most, |keys| keys.clamp(least, most))),
         estimates_first: vms.count.is_none(),
-        backlog: stated.backlog.map_or(15.0, |span| span.0.as_secs_f64()),
+        backlog: stated.backlog_time.map_or(15.0, |span| span.0.as_secs_f64()),
         cpu,
         work: 0.0,
         samples: [Sample::default()].into(),

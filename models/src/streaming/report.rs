@@ -162,7 +162,7 @@ fn declare_stage(monitor: &mut Monitor, stream: &StreamState, stage: &Stage) {
         ("early_results", count(panes[0]), "Results of windows that were still open."),
         ("late_results", count(panes[2]), "Results that late records brought about."),
         ("records_in_results", count(covered), "The records in all results. One may be in several."),
-        ("open_windows", Formula::Peak(windows), "The most windows that it kept, over all keys."),
+        ("open_windows.max", Formula::Peak(windows), "The most windows that it kept, over all keys."),
     ];
     for (name, formula, meaning) in of_windows {
         metrics.whole(name, Unit::Count, if_windowed(formula), meaning);

@@ -44,7 +44,7 @@ pub struct StreamAutoscale {
     /// The most workers.
     pub max: u32,
     /// It grows once the backlog has been more than this much work for two minutes. Default: `"15s"`.
-    pub backlog: Option<Span>,
+    pub backlog_time: Option<Span>,
     /// The share of their CPU that it means them to use when there is no backlog. Default: `"80%"`.
     pub cpu: Option<Share>,
 }
@@ -55,7 +55,7 @@ pub struct StreamAutoscale {
 #[schemars(title = "stream stage")]
 pub struct StreamStage {
     /// The earlier stage whose results it takes, or `"source"`. Default: the stage above it, or else the source.
-    pub after: Option<String>,
+    pub input: Option<String>,
     /// The work for each record, and each window that it is in. Default: none.
     pub cpu: Option<Work>,
     /// Without a `window`: results for each record. Default: `"1x"`.
@@ -75,13 +75,13 @@ pub struct StreamStage {
     pub batch: Option<u32>,
 }
 
-/// Fixed windows have a `size`, sliding ones also `every`, and sessions a `gap`.
+/// Fixed windows have `lasts`, sliding ones also `every`, and sessions a `gap`.
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(title = "stream window")]
 pub struct StreamWindow {
     /// The length of each.
-    pub size: Option<Span>,
+    pub lasts: Option<Span>,
     /// How often one begins. Default: when the last ends.
     pub every: Option<Span>,
     /// A key's session ends when it has had no event for this long.

@@ -37,7 +37,7 @@ fn stages_filter_branch_and_take_the_sum_of_their_work() {
     let results = run("[stream.s.stages]
         parse = { cpu = '100ms', ratio = '3x' }
         rare = { cpu = '50ms', ratio = '10%' }
-        whole = { after = 'source', cpu = '10ms' }");
+        whole = { input = 'source', cpu = '10ms' }");
     assert_is(&results, S, &[("events", 100.0), ("stages.parse.results", 300.0), ("stages.rare.results", 30.0)]);
     assert_is(&results, S, &[("stages.whole.results", 100.0), ("freshness.mean", 0.26), ("time.compute", 0.26)]);
     assert_eq!(results.metric("stream.s.stages.parse.freshness.mean"), None);
@@ -47,14 +47,14 @@ fn stages_filter_branch_and_take_the_sum_of_their_work() {
 fn windows_give_a_result_for_each_span_of_time_that_has_events() {
     for (window, results, records, freshness) in [
         // The oldest event of each is half a second into it.
-        ("size = '10s'", 10.0, 100.0, 9.5),
+        ("lasts = '10s'", 10.0, 100.0, 9.5),
         // Those that end at 110 and 120 s have only what earlier ones told of.
-        ("size = '30s', every = '10s'", 12.0, 300.0, 10.0 * 9.5 / 12.0),
+        ("lasts = '30s', every = '10s'", 12.0, 300.0, 10.0 * 9.5 / 12.0),
         ("gap = '0.5s'", 100.0, 100.0, 0.5),
         ("gap = '1.5s'", 1.0, 100.0, 100.5),
         // An early result halfway, and one on time.
-        ("size = '10s', early = '5s'", 20.0, 100.0, 4.5),
-        ("size = '10s', early = '5s', panes = 'accumulating'", 20.0, 150.0, 4.5),
+        ("lasts = '10s', early = '5s'", 20.0, 100.0, 4.5),
+        ("lasts = '10s', early = '5s', panes = 'accumulating'", 20.0, 150.0, 4.5),
     ] {
         let found = run(&format!("stream.s.stages.sum.window = {{ {window} }}"));
         let expected =
@@ -67,7 +67,7 @@ fn windows_give_a_result_for_each_span_of_time_that_has_events() {
 fn late_records_are_dropped_or_give_more_results() {
     // The watermark is 3 s ahead of the events, so the last three of each window are late.
     let run = |window: &str| {
-        run(&format!("[stream.s]\nevent_delay = '13s'\nstages.sum.window = {{ size = '10s', {window} }}"))
+        run(&format!("[stream.s]\nevent_delay = '13s'\nstages.sum.window = {{ lasts = '10s', {window} }}"))
     };
     let of = |results: &Results| {
         ["late", "dropped", "late_results", "records_in_results"].map(|name| metric(results, &format!("{SUM}.{name}")))
@@ -85,8 +85,8 @@ fn a_backlog_holds_the_watermark_back_so_that_nothing_is_late() {
         [stream.s]
         bundle = 3
         stages.parse.cpu = '300ms'
-        stages.sum = { window.size = '10s', cpu = '100ms' }
-        stages.total = { window.size = '50s', cpu = '2s' }");
+        stages.sum = { window.lasts = '10s', cpu = '100ms' }
+        stages.total = { window.lasts = '50s', cpu = '2s' }");
     assert_is(&results, S, &[("late", 0.0), ("stages.sum.results", 10.0), ("stages.total.results", 2.0)]);
     assert_is(&results, S, &[("stages.total.records_in_results", 10.0)]);
 }
@@ -99,7 +99,7 @@ fn one_key_goes_no_faster_than_one_core() {
             subscription.feed.from = '100s'
             [stream.s]
             bundle = 1
-            stages.sum = {{ window.size = '100s', cpu = '2s', keys = {{ count = {keys}, skew = 0 }} }}"
+            stages.sum = {{ window.lasts = '100s', cpu = '2s', keys = {{ count = {keys}, skew = 0 }} }}"
         );
         run(&changes).duration
     };
@@ -119,7 +119,7 @@ fn results_reach_warehouses_databases_topics_and_buckets() {
         bucket.files.at = 'c'
         [stream.s.stages]
         parse = { to = 'bq.events', size = '200B' }
-        sum = { window.size = '10s', to = 'live.write' }
+        sum = { window.lasts = '10s', to = 'live.write' }
         tell = { to = 'onward' }
         keep = { write.bucket = 'files' }");
     assert_is(&results, "warehouse.bq", &[("tables.events.inserted_bytes", 20_000.0)]);
@@ -132,7 +132,7 @@ fn results_reach_warehouses_databases_topics_and_buckets() {
 #[test]
 fn nothing_is_lost_with_a_worker_or_while_a_sink_is_down() {
     let pipeline = "warehouse.bq = { at = 'c', tables.sums = {} }
-        stream.s.stages = { parse.cpu = '400ms', sum = { window.size = '10s', cpu = '400ms', to = 'bq.sums' } }\n";
+        stream.s.stages = { parse.cpu = '400ms', sum = { window.lasts = '10s', cpu = '400ms', to = 'bq.sums' } }\n";
     for (fault, symptom) in [
         ("target = 'workers', from = '20.7s', until = '50s'", "lost_bundles"),
         ("target = 'workers', from = '21.1s', until = '50s'", "lost_bundles"),
@@ -148,7 +148,7 @@ fn nothing_is_lost_with_a_worker_or_while_a_sink_is_down() {
 
 #[test]
 fn a_run_without_a_duration_ends_though_its_stream_cannot_go_on() {
-    let results = run("vms.workers.until = '25s'\nstream.s.stages.sum.window.size = '10s'");
+    let results = run("vms.workers.until = '25s'\nstream.s.stages.sum.window.lasts = '10s'");
     assert_is(&results, S, &[("events", 25.0), ("stages.sum.results", 2.0)]);
     let text = changed(
         BASE,
@@ -189,11 +189,11 @@ fn mistakes_are_named() {
         ("stream.s.on = 't'", "`t` is the name of [topic.t]"),
         ("stream.z = { subscription = 'feed', on = 'workers', stages.a = {} }", "has a consumer already"),
         ("subscription.feed.poison = '0%'", "`poison` is for a subscription that no stream reads"),
-        ("stream.s.stages.parse.after = 'parse'", "written above it"),
-        ("stream.s.stages.parse.window = {}", "add a `size`"),
-        ("stream.s.stages.parse.window = { size = '1s', gap = '1s' }", "do not go together"),
-        ("stream.s.stages.parse.window = { size = '1s', every = '2s' }", "to all of it"),
-        ("stream.s.stages.parse.window.size = '0s'", "longer than zero"),
+        ("stream.s.stages.parse.input = 'parse'", "written above it"),
+        ("stream.s.stages.parse.window = {}", "add `lasts`"),
+        ("stream.s.stages.parse.window = { lasts = '1s', gap = '1s' }", "do not go together"),
+        ("stream.s.stages.parse.window = { lasts = '1s', every = '2s' }", "to all of it"),
+        ("stream.s.stages.parse.window.lasts = '0s'", "longer than zero"),
         ("stream.s.stages.parse.keys.count = 5", "is for stages that have a `window`"),
         ("stream.s.stages = { parse.ratio = '20x', split.ratio = '20x' }", "more than 100 results"),
         ("stream.s.stages.parse.to = 't'", "would come back"),
@@ -286,7 +286,7 @@ proptest! {
     fn every_event_is_counted_once_whatever_befalls_workers_and_sinks(
         seed in 0..1000u32, is_kafka: bool, is_delayed: bool, bundle in 1..20u32,
         effect in prop::sample::select(vec!["down", "cut-off"]),
-        window in prop::sample::select(vec!["size = '7s'", "size = '5s', early = '2s'", "gap = '3s', lateness = '4s'"]),
+        window in prop::sample::select(vec!["lasts = '7s'", "lasts = '5s', early = '2s'", "gap = '3s', lateness = '4s'"]),
     ) {
         let (kafka, home) = match is_kafka {
             true => ("kafka.k.on = 'brokers'\nvms.brokers = { at = 'c', cores = 1, memory = '1GiB' }", "on = 'k', partitions = 3"),
@@ -312,7 +312,7 @@ proptest! {
             {delay}
             stages.parse = {{ cpu = '200ms', to = 'sink' }}
             stages.sum = {{ cpu = '100ms', keys.count = 5, window = {{ {window} }} }}
-            stages.total.window.size = '1min'"
+            stages.total.window.lasts = '1min'"
         ));
         let of = |name: &str| metric(&results, &format!("{S}.{name}"));
         prop_assert_eq!(of("events"), metric(&results, "topic.t.published"));

@@ -78,7 +78,7 @@ proptest! {
         }
         let parts = ["cpu", "contention", "queue", "network", "wait", "timeout"].map(|part| results.metric(&format!("traffic.t.time.{part}")));
         prop_assert!((parts.iter().flatten().sum::<f64>() - results.metric("traffic.t.latency.mean").unwrap_or(0.0)).abs() < 1e-9);
-        prop_assert!(metric(&results, "link.wan.utilization.out") <= 1.005);
+        prop_assert!(metric(&results, "link.wan.outward_utilization.mean") <= 1.005);
         prop_assert_eq!(&results.metrics, &run(&format!("plot_interval = \"7ms\"\n{scenario}")).metrics);
     }
 }

@@ -88,7 +88,7 @@ fn declare_queries(metrics: &mut Declarations, queries: &[QueryState]) {
         .whole("runs", Unit::Count, runs.clone(), "How many times a query gave a result.")
         .measured("cache_hit_rate", Unit::Share, cached, "The share of those that came from the cache.")
         .whole("scanned_bytes", Unit::Bytes, scanned.clone(), "What the rest read.")
-        .measured("pruned", Unit::Share, pruned, "The share of their tables that they did not have to read.")
+        .measured("pruned_share", Unit::Share, pruned, "The share of their tables that they did not have to read.")
         .measured("memory_hit_rate", Unit::Share, in_memory.per(scanned), "The share of what they read from memory.")
         .whole("billed_bytes", Unit::Bytes, billed, "What they were billed for, or would have been on demand.")
         .whole("slot_time", Unit::Seconds, sum_of(queries, |own| &own.work), "The time that slots spent on them.");
@@ -113,7 +113,7 @@ pub(super) fn declare(world: &mut World) {
             .measured("slots_reserved.mean", Unit::Count, held(Formula::Mean), paid_for)
             .measured("slots_reserved.max", Unit::Count, held(Formula::Peak), paid_for)
             // The ledger replaces this, unless the warehouse is in a datacenter.
-            .whole("cost", Unit::Money, Formula::Sum(Vec::new()), "What it cost.");
+            .whole("cost.total", Unit::Money, Formula::Sum(Vec::new()), "What it cost.");
         for (query, outcomes) in own.queries.iter().zip(services.probes(own.service).outcomes) {
             let one = std::slice::from_ref(query);
             let share = || query.probes.work.formula().per(sum_of(&own.queries, |own| &own.work));
@@ -175,7 +175,7 @@ pub(super) fn report(world: &World, report: &mut Report) {
     let columns = [
         ("Runs", "runs"),
         ("Cached", "cache_hit_rate"),
-        ("Pruned", "pruned"),
+        ("Pruned", "pruned_share"),
         ("Read", "scanned_bytes"),
         ("p50", "latency.p50"),
         ("p99", "latency.p99"),

@@ -117,7 +117,7 @@ fn slots_are_shared_among_projects_and_then_among_their_queries() {
     let results = run(crowd);
     assert_is(&results, "warehouse.bq.queries.lone", &[("latency.mean", 0.5)]);
     assert_is(&results, Q, &[("latency.mean", 1.0)]);
-    assert_is(&results, "project", &[("b.cost", 1000.0 / 1024.0 * 6.25)]);
+    assert_is(&results, "project", &[("b.cost.total", 1000.0 / 1024.0 * 6.25)]);
     // One at a time, they end after 10, 20 and 30 s.
     assert_is(
         &run(&format!("{crowd}reservation.slots = 100\nconcurrency = 1")),

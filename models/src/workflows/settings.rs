@@ -35,7 +35,7 @@ pub struct Workflow {
     /// What each task takes before it reads, holding its cores. Default: `"1s"` for MapReduce, and otherwise no time.
     pub startup: Option<Span>,
     /// How often a task is tried again before its run fails. With a `style`, losing its VM does not count. Default: 3.
-    pub retries: Option<u32>,
+    pub max_retries: Option<u32>,
     /// The wait before a task that has failed is tried again. Default: no time.
     pub retry_delay: Option<Span>,
     /// The time from the start of one run to the start of the next.
@@ -86,7 +86,7 @@ pub enum TaskScheduler {
 #[schemars(title = "task")]
 pub struct WorkflowTask {
     /// The tasks that must have ended first, besides those that it reads or shuffles.
-    pub after: Option<Names>,
+    pub needs: Option<Names>,
     /// The datasets, or the tasks whose output, it reads. Its copies each take a part, in order.
     pub read: Option<Names>,
     /// The tasks from whose every copy each of its copies fetches a share.
@@ -154,7 +154,7 @@ pub struct DataCluster {
     pub fee: Option<Price>,
     /// Makes it a cluster on demand: its VMs are asked for when a task needs it, and it is deleted, with its HDFS, when
     /// no run has needed it for this long. Default: it is always there.
-    pub delete_when_idle: Option<Span>,
+    pub idle_timeout: Option<Span>,
     /// How long after it is asked for it takes tasks, unless its VMs take longer to boot. Default: that of its `style`,
     /// or no time.
     pub startup: Option<Span>,

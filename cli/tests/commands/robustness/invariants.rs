@@ -36,9 +36,9 @@ impl<'a> Audit<'a> {
         for subject in self.subjects_with("time.contention") {
             self.adds_up(subject, &["time.*"], &["latency.mean"]);
         }
-        for subject in self.subjects_with("stored.live") {
-            self.adds_up(subject, &["stored.total"], &["stored.live", "stored.noncurrent", "stored.soft_deleted"]);
-            self.adds_up(subject, &["stored.total"], &["stored_in.*"]);
+        for subject in self.subjects_with("live_bytes") {
+            self.adds_up(subject, &["stored_bytes.final"], &["live_bytes", "noncurrent_bytes", "soft_deleted_bytes"]);
+            self.adds_up(subject, &["stored_bytes.final"], &["classes.*.stored_bytes"]);
         }
         self.adds_up("*.*", &["host_energy"], &["hosts.*.energy"]);
         self.equal("energy", self.sum("*.*.host_energy"), self.sum("vms.*.energy") + self.sum("*.*.idle_energy"));
@@ -88,7 +88,7 @@ impl<'a> Audit<'a> {
         let cost = |line: &results::BillLine| line.cost.map_or(0.0, |cost| cost.to_string().parse::<f64>().unwrap());
         let total = self.sum("cost.total");
         self.equal("the bill", total, bill.iter().map(cost).sum());
-        self.equal("the sites' costs", total, self.sum("cloud.*.cost") + self.sum("datacenter.*.cost"));
+        self.equal("the sites' costs", total, self.sum("cloud.*.cost.total") + self.sum("datacenter.*.cost.total"));
         for (position, line) in bill.iter().enumerate() {
             if bill[..position].iter().all(|other| other.kind != line.kind) {
                 let (path, lines) = (format!("cost.{}", line.kind), bill.iter().filter(|it| it.kind == line.kind));

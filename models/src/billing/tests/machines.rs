@@ -89,8 +89,8 @@ fn a_commitment_is_paid_whether_it_is_used_or_not() {
     let commitment = "[commitment.k]\nat = 'c'\nfamily = 'n1'\ncores = 8\nmemory = '30GiB'\nterm = '1y'\n";
     let results = run(&format!("duration = '730h'\n{GCP}{commitment}{}", machines("a", "n1-standard-4", "")));
     let each = N1 * 730.0 * 0.63;
-    assert_cost(&results, "vms.a.cost", each);
-    assert_cost(&results, "commitment.k.cost", each);
+    assert_cost(&results, "vms.a.cost.total", each);
+    assert_cost(&results, "commitment.k.cost.total", each);
     assert_cost(&results, "commitment.k.utilization", 0.5);
     assert_cost(&results, "commitment.k.saved", N1 * 730.0 - 2.0 * each);
     assert_cost(&results, "commitment.k.remaining", 22.0 * each);
@@ -102,9 +102,9 @@ fn what_a_commitment_does_not_cover_earns_sustained_use() {
     let commitment = "[commitment.k]\nat = 'c'\nmachine = 'n1-standard-4'\nterm = '3y'\n";
     let pools = machines("a", "n1-standard-8", "") + &machines("b", "n2-standard-4", "until = '100h'");
     let results = run(&format!("duration = '730h'\n{GCP}{commitment}{pools}"));
-    assert_cost(&results, "vms.a.cost", N1 * 730.0 * (0.45 + 0.7));
-    assert_cost(&results, "vms.b.cost", N2 * 100.0);
-    assert_cost(&results, "commitment.k.cost", 0.0);
+    assert_cost(&results, "vms.a.cost.total", N1 * 730.0 * (0.45 + 0.7));
+    assert_cost(&results, "vms.b.cost.total", N2 * 100.0);
+    assert_cost(&results, "commitment.k.cost.total", 0.0);
 }
 
 #[test]

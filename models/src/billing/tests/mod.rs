@@ -57,7 +57,7 @@ fn unpriced_is_not_free() {
         run(&format!("duration = '1h'\n[cloud.c]\n{pools}[objectives]\n'cost.total' = '< $5'"))
     };
     let partly = with("price = '$1/h'", "");
-    assert_eq!((partly.metric("cost.total"), partly.metric("vms.b.cost")), (Some(1.0), None));
+    assert_eq!((partly.metric("cost.total"), partly.metric("vms.b.cost.total")), (Some(1.0), None));
     assert_eq!(partly.unpriced, ["vms.b"]);
     assert!(partly.objectives[0].reason.as_ref().is_some_and(|reason| reason.contains("no price for vms.b")));
     assert!(!partly.objectives_held() && partly.summary.iter().any(|said| said.text.contains("at least $1")));

@@ -68,9 +68,9 @@ fn a_link_has_its_providers_price_and_an_interconnect_makes_egress_cheap() {
         let home = "[datacenter.home.hosts.h]\ncores = 1\nmemory = '1GiB'\nprice = '$0/h'\n";
         let rest = format!("[link.l]\nbetween = ['home', 'c']\n{link}\n{}", send("t", "c", "home", "100GiB", ""));
         let results = run(&format!("duration = '10h'\n{GCP}nat_gateways = 1\n{home}{rest}"));
-        assert_cost(&results, "link.l.cost", 10.0 * hourly);
-        assert_cost(&results, "cloud.c.egress.sites.cost", 100.0 * egress);
-        assert_cost(&results, "cloud.c.nat.cost", 10.0 * 0.0448);
+        assert_cost(&results, "link.l.cost.total", 10.0 * hourly);
+        assert_cost(&results, "cloud.c.egress.sites.cost.total", 100.0 * egress);
+        assert_cost(&results, "cloud.c.nat.cost.total", 10.0 * 0.0448);
     }
 }
 
@@ -81,8 +81,8 @@ fn gateways_are_paid_by_the_hour_and_for_bytes_both_ways() {
     let results = run(&format!(
         "duration = '10h'\n{AWS}load_balancers = 1\nnat_gateways = 2\n[cloud.d]\n[location.users]\n{sends}"
     ));
-    assert_cost(&results, "cloud.c.load_balancing.cost", 10.0 * 0.0225 + 15.0 * 0.008);
-    assert_cost(&results, "cloud.c.nat.cost", 20.0 * 0.045 + 3.0 * 0.045);
+    assert_cost(&results, "cloud.c.load_balancing.cost.total", 10.0 * 0.0225 + 15.0 * 0.008);
+    assert_cost(&results, "cloud.c.nat.cost.total", 20.0 * 0.045 + 3.0 * 0.045);
     assert_eq!(results.unpriced, ["cloud.d.egress.sites"]);
 }
 

@@ -14,7 +14,7 @@ fn hardware_is_written_off_over_its_life_and_then_bought_again() {
         assert_cost(&results, "cost.hardware", 2.0 * years * (1500.0 + 150.0));
         assert_cost(&results, "cost.licenses", 2.0 * years * 100.0);
         assert_cost(&results, "cost.staff", years * 12_000.0);
-        assert_cost(&results, "datacenter.d.monthly_cost", 1000.0 + 2.0 * 1750.0 / 12.0);
+        assert_cost(&results, "datacenter.d.cost.monthly", 1000.0 + 2.0 * 1750.0 / 12.0);
         assert_cost(&results, "cost.cash", purchases * 12_000.0 + years * (12_000.0 + 500.0));
     }
 }
@@ -23,7 +23,7 @@ fn hardware_is_written_off_over_its_life_and_then_bought_again() {
 fn hosts_cost_nothing_before_they_come_or_after_they_go() {
     let results =
         run(&format!("duration = '9h'\n{HOSTS}price = '$1/h'\ncosts.space = '$0.5/h'\nfrom = '1h'\nuntil = '4h'"));
-    assert_cost(&results, "datacenter.d.hosts.h.cost", 2.0 * 3.0 * 1.5);
+    assert_cost(&results, "datacenter.d.hosts.h.cost.total", 2.0 * 3.0 * 1.5);
 }
 
 #[test]

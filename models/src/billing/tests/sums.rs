@@ -56,10 +56,10 @@ proptest! {
         for line in &results.bill {
             let site = format!("{}.{}", if line.site == "own" { "datacenter" } else { "cloud" }, line.site);
             prop_assert_eq!(sum(&|it| it.kind == line.kind), metric(&results, &format!("cost.{}", line.kind)));
-            prop_assert_eq!(sum(&|it| it.site == line.site), metric(&results, &format!("{site}.cost")));
-            prop_assert_eq!(sum(&|it| it.subject == line.subject), metric(&results, &format!("{}.cost", line.subject)));
+            prop_assert_eq!(sum(&|it| it.site == line.site), metric(&results, &format!("{site}.cost.total")));
+            prop_assert_eq!(sum(&|it| it.subject == line.subject), metric(&results, &format!("{}.cost.total", line.subject)));
             if let Some(project) = &line.project {
-                prop_assert_eq!(sum(&|it| it.project == line.project), metric(&results, &format!("project.{project}.cost")));
+                prop_assert_eq!(sum(&|it| it.project == line.project), metric(&results, &format!("project.{project}.cost.total")));
             }
         }
         let months = results.charts.iter().find(|chart| chart.name == "cost-by-month").unwrap();

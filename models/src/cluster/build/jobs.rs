@@ -30,7 +30,7 @@ pub(super) fn job(world: &mut World, setup: &mut Setup, key: &Key, own: &Pods, p
         run_time: own.run_time.as_ref().map(|time| time.draw(seed, &key.at("run_time").to_string())),
         length: own.length.as_ref().map(|length| (length.draw(seed, &key.at("length").to_string()), threads)),
         parallelism: setup.within(&key.at("parallelism"), own.parallelism.unwrap_or(u32::MAX), 1, u32::MAX),
-        retries: setup.within(&key.at("retries"), own.retries.unwrap_or(6), 0, 1_000_000),
+        retries: setup.within(&key.at("max_retries"), own.max_retries.unwrap_or(6), 0, 1_000_000),
         waiting: VecDeque::new(),
         outcomes: Outcomes::new(&mut world.kernel.stats),
         last_end: None,

@@ -77,7 +77,7 @@ fn kind_of(setup: &mut Setup, key: &Key, own: &Pods) -> PodsKind {
         ("parallelism", own.parallelism.is_some()),
         ("rate", own.rate.is_some()),
         ("every", own.every.is_some()),
-        ("retries", own.retries.is_some()),
+        ("max_retries", own.max_retries.is_some()),
         ("trace", own.trace.is_some()),
     ];
     let fix = match kind {

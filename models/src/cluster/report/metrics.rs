@@ -57,7 +57,7 @@ pub(in crate::cluster) fn declare(world: &mut World) {
     let lines = workloads()
         .filter(|workload| workload.probes.throttling.is_some())
         .take(MOST_PLOTTED)
-        .map(|workload| line(workload, "throttled"));
+        .map(|workload| line(workload, "cpu_throttled.mean"));
     monitor.plots.push(Plot::lines(
         "throttling",
         "Periods in which the CPU limit was reached",
@@ -121,10 +121,10 @@ fn declare_pods(monitor: &mut Monitor, path: &str, probes: &PodProbes, used: [Fo
         )
         .measured("startup_time.mean", Unit::Seconds, seconds(probes.startup_time, Statistic::Mean), startup)
         .measured("startup_time.max", Unit::Seconds, seconds(probes.startup_time, Statistic::Quantile(1.0)), startup)
-        .measured("cores.requested", Unit::Count, cores(cpu), "The CPU that pods on nodes requested, on average.")
-        .measured("cores.used", Unit::Count, cores_used, "The CPU that they used, if any use is stated.")
-        .measured("memory.requested", Unit::Bytes, memory, "The memory that pods on nodes requested, on average.")
-        .measured("memory.used", Unit::Bytes, memory_used, "The memory that they used, if any use is stated.")
+        .measured("cores_requested.mean", Unit::Count, cores(cpu), "The CPU that pods on nodes requested, on average.")
+        .measured("cores_used.mean", Unit::Count, cores_used, "The CPU that they used, if any use is stated.")
+        .measured("memory_requested.mean", Unit::Bytes, memory, "The memory that pods on nodes requested, on average.")
+        .measured("memory_used.mean", Unit::Bytes, memory_used, "The memory that they used, if any use is stated.")
         .whole("restarts", Unit::Count, count(probes.restarts), "How often a container was started again in place.")
         .whole("oom_kills", Unit::Count, count(probes.oom_kills), "How often one was killed for lack of memory.")
         .whole(
@@ -147,22 +147,17 @@ fn declare_cluster(monitor: &mut Monitor, services: &Services, cluster: &Cluster
         .measured("nodes.mean", Unit::Count, Formula::Mean(probes.nodes), "Nodes that were up.")
         .measured("nodes.max", Unit::Count, Formula::Peak(probes.nodes), "Nodes that were up.")
         .whole("nodes.final", Unit::Count, Formula::Final(probes.nodes), "Nodes that were up at the end.")
-        .whole("nodes.added", Unit::Count, count(probes.added), "Nodes that the autoscaler added.")
-        .whole("nodes.removed", Unit::Count, count(probes.removed), "Nodes that the autoscaler removed.")
+        .whole("nodes_added", Unit::Count, count(probes.added), "Nodes that the autoscaler added.")
+        .whole("nodes_removed", Unit::Count, count(probes.removed), "Nodes that the autoscaler removed.")
         .at_end(
-            "nodes.needed",
+            "nodes_needed",
             Unit::Count,
             Formula::Latest(probes.needed),
             "The fewest nodes with enough of every resource for the pods at the end.",
         )
-        .measured(
-            "cpu_allocation.mean",
-            Unit::Share,
-            cpu,
-            "The share of the nodes' allocatable CPU that was requested.",
-        )
-        .measured("memory_allocation.mean", Unit::Share, memory, "The same of their memory.")
-        .measured("gpu_allocation.mean", Unit::Share, gpus, "The same of their GPUs.")
+        .measured("cpu_allocated.mean", Unit::Share, cpu, "The share of the nodes' allocatable CPU that was requested.")
+        .measured("memory_allocated.mean", Unit::Share, memory, "The same of their memory.")
+        .measured("gpus_allocated.mean", Unit::Share, gpus, "The same of their GPUs.")
         .measured(
             "cpu_utilization.mean",
             Unit::Share,
@@ -185,7 +180,7 @@ fn declare_cluster(monitor: &mut Monitor, services: &Services, cluster: &Cluster
         .measured("images.pull_time.mean", Unit::Seconds, seconds(probes.pull_time, Statistic::Mean), pull)
         .measured("images.pull_time.max", Unit::Seconds, seconds(probes.pull_time, Statistic::Quantile(1.0)), pull)
         .at_end(
-            "idle_cost",
+            "cost.idle",
             Unit::Money,
             Formula::Sum(idle.collect()),
             "The cost of the parts of nodes that no pod requested.",
@@ -217,20 +212,25 @@ fn declare_workload(monitor: &mut Monitor, services: &Services, workload: &Workl
         .measured("pods.wanted.mean", Unit::Count, Formula::Mean(probes.wanted), "Pods that it was to have.")
         .whole("pods.wanted.final", Unit::Count, Formula::Final(probes.wanted), "Pods that it was to have at the end.")
         .measured(
-            "throttled",
+            "cpu_throttled.mean",
             Unit::Share,
             throttled,
             "Of the periods in which a container ran, those in which it reached its CPU limit.",
         )
-        .measured("stalled", Unit::Share, stalled, "The share of their time that its containers stood still for that.")
+        .measured(
+            "cpu_stalled.mean",
+            Unit::Share,
+            stalled,
+            "The share of their time that its containers stood still for that.",
+        )
         .at_end(
-            "memory.peak",
+            "container_memory.max",
             Unit::Bytes,
             Formula::Latest(probes.peak_memory),
             "The most memory that one container used.",
         )
         .whole(
-            "update_time",
+            "update_time.max",
             Unit::Seconds,
             seconds(probes.update_time, Statistic::Quantile(1.0)),
             "How long its longest rolling update took.",
@@ -247,14 +247,14 @@ fn declare_workload(monitor: &mut Monitor, services: &Services, workload: &Workl
             Formula::Latest(probes.recommended[1]),
             "With `recommend`, the memory that a pod should request.",
         )
-        .at_end("node_cost.requested", Unit::Money, cost(0), "The cost of the parts of nodes that it requested.")
+        .at_end("cost.nodes.requested", Unit::Money, cost(0), "The cost of the parts of nodes that it requested.")
         .at_end(
-            "node_cost.idle",
+            "cost.nodes.idle",
             Unit::Money,
             Formula::Sum(vec![cost(1), cost(0).times(-1.0)]),
             "Its share of the cost of what nothing requested.",
         )
-        .at_end("node_cost.total", Unit::Money, cost(1), "The sum of those two.");
+        .at_end("cost.nodes.total", Unit::Money, cost(1), "The sum of those two.");
     if let Kind::Job(job) = &workload.kind {
         let meaning = "When its last pod ended, unless some had not.";
         metrics.outcomes(&[job.outcomes], CAUSES).at_end(

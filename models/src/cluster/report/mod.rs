@@ -44,11 +44,11 @@ pub(super) fn report(world: &World, report: &mut Report) {
         ("Most nodes", "nodes.max"),
         ("Ready pods", "pods.ready.mean"),
         ("Most pending", "pods.pending.max"),
-        ("CPU requested", "cpu_allocation.mean"),
+        ("CPU requested", "cpu_allocated.mean"),
         ("CPU used", "cpu_utilization.mean"),
-        ("Memory requested", "memory_allocation.mean"),
-        ("GPUs requested", "gpu_allocation.mean"),
-        ("Idle cost", "idle_cost"),
+        ("Memory requested", "memory_allocated.mean"),
+        ("GPUs requested", "gpus_allocated.mean"),
+        ("Idle cost", "cost.idle"),
     ];
     report.tabulate(
         Table { brief: true, ..table("clusters", "Clusters", Section::Containers, "Cluster") },
@@ -60,9 +60,9 @@ pub(super) fn report(world: &World, report: &mut Report) {
         ("Ready pods", "pods.ready.mean"),
         ("Most pending", "pods.pending.max"),
         ("p99 pending time", "pending_time.p99"),
-        ("Cores requested", "cores.requested"),
-        ("Cores used", "cores.used"),
-        ("Throttled", "throttled"),
+        ("Cores requested", "cores_requested.mean"),
+        ("Cores used", "cores_used.mean"),
+        ("Throttled", "cpu_throttled.mean"),
         ("Restarts", "restarts"),
         ("Evictions", "evictions"),
     ];
@@ -81,9 +81,9 @@ pub(super) fn report(world: &World, report: &mut Report) {
         &jobs,
         &columns,
     );
-    let priced = rows(&|workload| report.metric(&workload.path, "node_cost.total").is_some());
+    let priced = rows(&|workload| report.metric(&workload.path, "cost.nodes.total").is_some());
     let parts =
-        [("Requested", "node_cost.requested"), ("Share of idle", "node_cost.idle"), ("Total", "node_cost.total")];
+        [("Requested", "cost.nodes.requested"), ("Share of idle", "cost.nodes.idle"), ("Total", "cost.nodes.total")];
     report.tabulate(table("node-cost", "Cost of nodes by workload", Section::Cost, "Workload"), &priced, &parts);
     report.chart_bars(("node-cost", "Cost of nodes by workload"), Section::Cost, "Cost", &priced, &parts[..2]);
     let tables = [recommendations_table(world, report), pending_table(world), nodes_table(world)];
@@ -122,8 +122,8 @@ fn say_troubles<'a>(workloads: impl Iterator<Item = &'a Workload>, report: &mut 
     let mut sentences = Vec::new();
     for workload @ Workload { path, .. } in workloads {
         let figure = |name: &str| report.metric(path, name).unwrap_or(0.0);
-        if figure("throttled") >= NOTABLE_THROTTLING {
-            let share = report.written(path, "throttled");
+        if figure("cpu_throttled.mean") >= NOTABLE_THROTTLING {
+            let share = report.written(path, "cpu_throttled.mean");
             sentences.push(format!("The CPU limit of {path} stalled it in {share} of the periods in which it ran."));
         }
         if let kills @ 1.. = figure("oom_kills") as u64 {
@@ -151,13 +151,13 @@ impl ClusterState {
 
     fn say_how_it_went(&self, world: &World, report: &mut Report) {
         let path = &self.path;
-        if report.metric(path, "cpu_allocation.mean").is_some() {
+        if report.metric(path, "cpu_allocated.mean").is_some() {
             let [pods, nodes] = [("pods.ready.mean", "ready pod"), ("nodes.mean", "node")]
                 .map(|(name, noun)| written_count(report, path, name, noun));
             let used = report
                 .metric(path, "cpu_utilization.mean")
                 .map(|_| format!(" and used {}", report.written(path, "cpu_utilization.mean")));
-            let (requested, used) = (report.written(path, "cpu_allocation.mean"), used.unwrap_or_default());
+            let (requested, used) = (report.written(path, "cpu_allocated.mean"), used.unwrap_or_default());
             report.say(
                 Tone::Neutral,
                 format!("On average {path} had {nodes} and {pods}, which requested {requested} of its CPU{used}."),

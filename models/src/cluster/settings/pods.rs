@@ -51,7 +51,7 @@ pub struct Pods {
     /// How often the job is run again, as a cron job is. Default: once.
     pub every: Option<Span>,
     /// How often a pod of a job is begun again after it is killed or evicted. Default: 6.
-    pub retries: Option<u32>,
+    pub max_retries: Option<u32>,
     /// A file that gives the pods of a job, each with its time, requests and run time.
     pub trace: Option<OrTable<String, PodTrace>>,
 }

@@ -59,8 +59,8 @@ fn a_pending_pod_starts_when_its_node_has_booted() {
         run_on(0, &format!("{rest}\npods.app = {{ on = 'k8s', from = '{from}', requests = {{ cpu = 1 }} }}\n{more}"))
     };
     let at_once = with("0s", "cluster.k8s.autoscaler.every = '0s'");
-    assert_metrics(&at_once, "cluster.k8s", &[("startup_time.max", 90.0), ("nodes.added", 1.0)]);
-    assert_metrics(&with("13s", ""), "cluster.k8s", &[("startup_time.max", 97.0), ("nodes.added", 1.0)]);
+    assert_metrics(&at_once, "cluster.k8s", &[("startup_time.max", 90.0), ("nodes_added", 1.0)]);
+    assert_metrics(&with("13s", ""), "cluster.k8s", &[("startup_time.max", 97.0), ("nodes_added", 1.0)]);
 }
 
 #[test]
@@ -78,7 +78,7 @@ fn nodes_are_added_for_what_is_pending_with_their_daemons_in_every_zone() {
     assert_metrics(
         &unsized_pool,
         "cluster.k8s",
-        &[("nodes.added", 2.0), ("nodes.final", 6.0), ("pods.pending.max", 6.0)],
+        &[("nodes_added", 2.0), ("nodes.final", 6.0), ("pods.pending.max", 6.0)],
     );
 }
 
@@ -128,7 +128,7 @@ fn unneeded_nodes_go_after_ten_minutes_and_those_with_pods_one_at_a_time() {
     let grown = with(
         "pods.job = { on = 'k8s', from = '300s', run_time = '1s', count = 2, requests = { cpu = 1 }, pod = { selector = { zone = 'a' }, anti_affinity = 'job' } }\npods.more = { on = 'k8s', from = '300s', requests = { cpu = 4 }, pod = { selector = { zone = 'a' } } }",
     );
-    assert_metrics(&grown, "cluster.k8s", &[("nodes.added", 1.0), ("nodes.mean", 4.0 * 0.3 + 5.0 * 0.6 + 0.1)]);
+    assert_metrics(&grown, "cluster.k8s", &[("nodes_added", 1.0), ("nodes.mean", 4.0 * 0.3 + 5.0 * 0.6 + 0.1)]);
 }
 
 #[test]

@@ -22,13 +22,18 @@ fn an_idle_chain_takes_the_sum_of_its_parts() {
 fn a_limit_stalls_a_request_until_the_next_period() {
     // 50 ms in each of two periods, and 20 ms in the third.
     let limited = each_second("limits = { cpu = '500m' }, cpu = '120ms'");
-    let expected = [("latency.mean", 0.22), ("throttled", 2.0 / 3.0), ("stalled", 0.1), ("cores.used", 0.12)];
+    let expected = [
+        ("latency.mean", 0.22),
+        ("cpu_throttled.mean", 2.0 / 3.0),
+        ("cpu_stalled.mean", 0.1),
+        ("cores_used.mean", 0.12),
+    ];
     assert_metrics(&run_on(1, &limited), "service.api", &expected);
     // A core that is twice as fast needs 60 ms, and the limit is on time.
     assert_metrics(
         &run_on(1, &format!("{limited}vms.nodes.speed = '2x'")),
         "service.api",
-        &[("latency.mean", 0.11), ("cores.used", 0.06)],
+        &[("latency.mean", 0.11), ("cores_used.mean", 0.06)],
     );
     // 5 ms in each of 23 periods, and the last 5 ms.
     assert_metrics(
@@ -66,7 +71,7 @@ fn containers_follow_the_speed_of_their_node() {
         "vms.nodes.resize = [{ from = '10s', speed = '2x' }]
         pods.job = { on = 'k8s', limits = { cpu = '500m' }, length = '15s' }",
     );
-    assert_metrics(&results, "pods.job", &[("makespan", 20.0), ("cores.used", 0.5)]);
+    assert_metrics(&results, "pods.job", &[("makespan", 20.0), ("cores_used.mean", 0.5)]);
 }
 
 #[test]
@@ -74,8 +79,12 @@ fn a_container_past_its_memory_limit_is_killed_with_its_requests() {
     // The fourth request, at 3 s, is one too many. It is back at 13 s, and is killed again before 20 s.
     let service = "limits = { memory = '400MiB' }, pod = { memory = { idle = '100MiB', per_request = '100MiB' } }, steps = [{ wait = '1min' }]";
     let results = run_on(1, &each_second(service).replace("'10s'", "'20s'"));
-    let expected =
-        [("oom_kills", 2.0), ("restarts", 1.0), ("errors.out_of_memory", 8.0), ("memory.peak", (500 << 20).into())];
+    let expected = [
+        ("oom_kills", 2.0),
+        ("restarts", 1.0),
+        ("errors.out_of_memory", 8.0),
+        ("container_memory.max", (500 << 20).into()),
+    ];
     assert_metrics(&results, "service.api", &expected);
     assert_says(&results, "more than its limit of");
 }

@@ -49,7 +49,7 @@ fn random_scenario(seed: u64) -> String {
             "replicas = 4, until = '25min'",
             steps,
             "kind = 'daemon-set', cpu = '100m'",
-            "rate = '1/min', retries = 1, run_time = { dist = 'exponential', mean = '2min' }",
+            "rate = '1/min', max_retries = 1, run_time = { dist = 'exponential', mean = '2min' }",
             "count = 9, length = '4min', threads = 2, parallelism = 3",
             "load = [{ value = 1 }, { from = '8min', value = 6, ramp = '1min' }, { from = '15min', value = 0 }], autoscale = { max = 8, cpu = '70%' }",
         ];

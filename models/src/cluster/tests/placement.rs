@@ -37,7 +37,7 @@ fn the_resource_that_sets_the_number_of_nodes_is_named() {
         cluster.k8s.pools.nodes.disk = '100GB'
         pods.app = { on = 'k8s', replicas = 14, requests = { cpu = 1, disk = '50GB' } }",
     );
-    assert_metrics(&results, "cluster.k8s", &[("nodes.needed", 7.0)]);
+    assert_metrics(&results, "cluster.k8s", &[("nodes_needed", 7.0)]);
     assert_says(&results, "at least 7 nodes, for their disk; CPU would need 4");
 }
 
@@ -92,7 +92,7 @@ fn a_share_of_a_gpu_must_fit_on_one() {
         1,
         "duration = '1min'\nvms.nodes.gpus = 2\npods.app = { on = 'k8s', replicas = 3, requests = { gpus = 0.6 } }",
     );
-    assert_metrics(&results, "cluster.k8s", &[("pods.ready.final", 2.0), ("gpu_allocation.mean", 0.6)]);
+    assert_metrics(&results, "cluster.k8s", &[("pods.ready.final", 2.0), ("gpus_allocated.mean", 0.6)]);
     assert_says(&results, "only smaller pieces of GPUs");
 }
 
@@ -131,5 +131,5 @@ fn the_cost_of_nodes_is_divided_by_requests_with_the_idle_share() {
     );
     assert_metrics(&results, "pods.large.node_cost", &[("requested", 3.0), ("idle", 3.0), ("total", 6.0)]);
     assert_metrics(&results, "pods.brief.node_cost", &[("requested", 1.0), ("total", 2.0)]);
-    assert_metrics(&results, "cluster.k8s", &[("idle_cost", 4.0)]);
+    assert_metrics(&results, "cluster.k8s", &[("cost.idle", 4.0)]);
 }

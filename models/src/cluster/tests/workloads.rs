@@ -16,16 +16,20 @@ fn an_update_keeps_within_its_surge_and_its_unavailable() {
         )
     };
     // 3 more and 2 fewer, so five are replaced at a time, with 8 ready meanwhile.
-    assert_metrics(&with(""), "pods.app", &[("update_time", 20.0), ("pods.ready.mean", 10.0 - 2.0 * 20.0 / 1000.0)]);
+    assert_metrics(
+        &with(""),
+        "pods.app",
+        &[("update_time.max", 20.0), ("pods.ready.mean", 10.0 - 2.0 * 20.0 / 1000.0)],
+    );
     assert_metrics(
         &with("max_surge = 1, max_unavailable = 0"),
         "pods.app",
-        &[("update_time", 100.0), ("pods.ready.mean", 10.0)],
+        &[("update_time.max", 100.0), ("pods.ready.mean", 10.0)],
     );
     assert_metrics(
         &with("max_surge = 0, max_unavailable = '50%'"),
         "pods.app",
-        &[("update_time", 20.0), ("pods.ready.mean", 9.9)],
+        &[("update_time.max", 20.0), ("pods.ready.mean", 9.9)],
     );
 }
 
@@ -78,7 +82,7 @@ fn a_stateful_set_starts_and_is_updated_one_at_a_time() {
         &format!("duration = '100s'\npods.db = {{ on = 'k8s', from = '10s', replicas = 3, pod = {{ {pod} }} }}"),
     );
     // They are ready from 20, 30 and 40 s, and each is away for 12 s.
-    assert_metrics(&results, "pods.db", &[("update_time", 36.0), ("pods.ready.mean", (210.0 - 36.0) / 100.0)]);
+    assert_metrics(&results, "pods.db", &[("update_time.max", 36.0), ("pods.ready.mean", (210.0 - 36.0) / 100.0)]);
 }
 
 #[test]
@@ -148,7 +152,7 @@ fn a_preempted_job_begins_again_until_its_retries_are_spent() {
         run_on(
             1,
             &format!(
-                "pods.job = {{ on = 'k8s', run_time = '10s', requests = {{ cpu = 4 }}, retries = {retries} }}
+                "pods.job = {{ on = 'k8s', run_time = '10s', requests = {{ cpu = 4 }}, max_retries = {retries} }}
                 pods.urgent = {{ on = 'k8s', from = '5s', run_time = '3s', requests = {{ cpu = 1 }}, pod = {{ priority = 1 }} }}"
             ),
         )

@@ -63,7 +63,7 @@ pub fn add(world: &mut World, setup: &mut Setup, site: SiteId, key: &Key, settin
         || consolidator.is_some()
         || settings.hypervisor.is_some()
         || overcommit.cpu.0.max(overcommit.memory.0) > 1.0
-        || settings.migration.slowdown.is_some()
+        || settings.migration.cpu_loss.is_some()
         || pools.any(|vms| vms.load.is_some() || vms.hypervisor.is_some());
     let stats = &mut world.kernel.stats;
     let heat = is_metered.then(|| HeatMap::new(stats, first_host..census.count as usize, world.run.end));
@@ -135,15 +135,15 @@ fn mover(world: &mut World, setup: &mut Setup, site: &Key, settings: &Datacenter
     if migration.bandwidth.is_some_and(|bandwidth| bandwidth.0 == 0.0) {
         setup.refuse(&key.at("bandwidth"), "this must be more than zero");
     }
-    if migration.slowdown.is_some_and(|slowdown| slowdown.0 > 0.99) {
+    if migration.cpu_loss.is_some_and(|loss| loss.0 > 0.99) {
         setup
-            .refuse(&key.at("slowdown"), "this can be at most 99%\nto stop VMs while they move, write mode = \"cold\"");
+            .refuse(&key.at("cpu_loss"), "this can be at most 99%\nto stop VMs while they move, write mode = \"cold\"");
     }
     let by_default = if settings.consolidation.is_some() { 0.1 } else { 0.0 };
-    if migration.slowdown.is_none() && by_default > 0.0 {
+    if migration.cpu_loss.is_none() && by_default > 0.0 {
         world.monitor.assume(site, "A VM loses 10% of its speed while it migrates, as in Beloglazov and Buyya.");
     }
-    Mover::new(&mut world.kernel.stats, migration, migration.slowdown.map_or(by_default, |share| share.0))
+    Mover::new(&mut world.kernel.stats, migration, migration.cpu_loss.map_or(by_default, |share| share.0))
 }
 
 fn add_group(

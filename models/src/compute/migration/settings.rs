@@ -32,7 +32,7 @@ pub struct Migration {
     pub resume: Option<Span>,
     /// The share of its speed that it loses while it is copied live. Default: `"10%"` with `consolidation`, as in
     /// Beloglazov and Buyya, and otherwise none.
-    pub slowdown: Option<Share>,
+    pub cpu_loss: Option<Share>,
 }
 
 /// Whether a VM runs while it moves.

@@ -56,7 +56,7 @@ fn declare_pool(compute: &Compute, monitor: &mut Monitor, id: PoolId) {
     metrics
         .measured("cpu_utilization.mean", Unit::Share, usage, "CPU used, as a share of what its running VMs have.")
         .measured(
-            "steal.mean",
+            "cpu_steal.mean",
             Unit::Share,
             steal,
             "CPU that they were ready to use but their hosts gave to others, likewise.",
@@ -81,7 +81,7 @@ fn declare_pool(compute: &Compute, monitor: &mut Monitor, id: PoolId) {
         )
         .whole("unplaced.final", Unit::Count, Final(unplaced), "How many were still waiting at the end.")
         .measured(
-            "throttled.mean",
+            "cpu_throttled.mean",
             Unit::Share,
             throttled,
             "The share of their time that burstable VMs were held to their baseline.",
@@ -233,7 +233,7 @@ fn plot_pools(compute: &Compute, monitor: &mut Monitor) {
         }) || compute.pools.iter().any(|pool| pool.arrivals.is_some() || pool.lifetime.is_some());
     let is_contended = |pool| compute.hardware_of(pool).is_some_and(|hardware| hardware.overcommit.cpu.0 > 1.0);
     plot("cpu", "CPU in use, by pool", "Share of capacity", Unit::Share, "cpu_utilization.mean", &|_| true);
-    plot("steal", "Steal time, by pool", "Share of capacity", Unit::Share, "steal.mean", &is_contended);
+    plot("steal", "Steal time, by pool", "Share of capacity", Unit::Share, "cpu_steal.mean", &is_contended);
     plot("vms", "VMs running, by pool", "VMs", Unit::Count, "running.mean", &|_| changes);
     plot("credits", "CPU credits, by pool", "Credits", Unit::Count, "credits.final", &|pool| {
         compute.pools[pool].allowance.is_some()

@@ -118,9 +118,10 @@ fn report_pools(compute: &Compute, report: &mut Report) {
             report.say(Tone::Warning, format!("VMs of {} started up to {wait} late, for lack of {short}.", pool.path));
         }
     }
-    let is_robbed = |pool: &&super::Pool| report.metric(&pool.path, "steal.mean").is_some_and(|share| share >= 0.01);
+    let is_robbed =
+        |pool: &&super::Pool| report.metric(&pool.path, "cpu_steal.mean").is_some_and(|share| share >= 0.01);
     for pool in compute.pools.iter().filter(is_robbed).take(MOST_FEATURED).collect::<Vec<_>>() {
-        let share = report.written(&pool.path, "steal.mean");
+        let share = report.written(&pool.path, "cpu_steal.mean");
         report.say(Tone::Warning, format!("{} lost {share} of its CPU time to other VMs on its hosts.", pool.path));
     }
     let rows: Vec<_> = compute.pools.iter().map(|pool| (pool.name.clone(), pool.path.clone())).collect();
@@ -134,8 +135,8 @@ fn report_pools(compute: &Compute, report: &mut Report) {
         ("Refused", "refused"),
         ("Crashed", "crashed"),
         ("Reclaimed", "reclaimed"),
-        ("Steal", "steal.mean"),
-        ("Out of credits", "throttled.mean"),
+        ("Steal", "cpu_steal.mean"),
+        ("Out of credits", "cpu_throttled.mean"),
         ("Energy", "energy"),
     ];
     let matters = |name| rows.iter().any(|(_, path)| report.metric(path, name).is_some_and(|value| value > 0.0));

@@ -15,9 +15,9 @@ fn a_short_host_is_shared_by_weight_reservation_and_limit() {
     {
         assert_metrics(&beside_a_neighbor(keys), &[("jobs.a.makespan", 10.0 / share)]);
     }
-    let expected = [("vms.a.steal.mean", 0.1), ("vms.noisy.steal.mean", 0.1), ("datacenter.dc.slatah", 0.2)];
+    let expected = [("vms.a.cpu_steal.mean", 0.1), ("vms.noisy.cpu_steal.mean", 0.1), ("datacenter.dc.slatah", 0.2)];
     assert_metrics(&beside_a_neighbor(""), &expected);
-    assert_metrics(&beside_a_neighbor("cpu_limit = '20%'"), &[("vms.a.steal.mean", 0.0)]);
+    assert_metrics(&beside_a_neighbor("cpu_limit = '20%'"), &[("vms.a.cpu_steal.mean", 0.0)]);
 }
 
 #[test]
@@ -91,7 +91,7 @@ fn a_burstable_vm_spends_its_credits_and_drops_to_its_baseline() {
     // A credit lasts 60 s / 0.8, and the other 25 s of work take five times as long.
     assert_metrics(
         &burstable("credits = 1", "length = '100s'"),
-        &[("jobs.a.makespan", 200.0), ("vms.a.throttled.mean", 0.625)],
+        &[("jobs.a.makespan", 200.0), ("vms.a.cpu_throttled.mean", 0.625)],
     );
     // It saves no more than it may, however long it idles.
     assert_metrics(&burstable("max_credits = 1", "length = '100s'; from = '1h'"), &[("jobs.a.latency.mean", 200.0)]);

@@ -8,7 +8,7 @@ const ONE_SLOT: &str = "cores = 1; memory = '1GiB'";
 fn a_vm_is_billed_from_when_it_is_asked_for_until_its_work_is_done() {
     let vms = pool("a", "cores = 1; memory = '1GiB'; from = '10s'; boot = '5s'; until = '20s'; price = '$1/s'");
     let results = run(&(site("", ONE_SLOT) + &vms + &job("a", "length = '30s'")));
-    assert_metrics(&results, &[("jobs.a.makespan", 45.0), ("vms.a.cost", 35.0), ("vms.a.running.mean", 0.3)]);
+    assert_metrics(&results, &[("jobs.a.makespan", 45.0), ("vms.a.cost.total", 35.0), ("vms.a.running.mean", 0.3)]);
 }
 
 #[test]
@@ -17,7 +17,7 @@ fn a_cloud_prices_a_vm_by_its_size_at_each_time() {
     let vms = "count = 3; cores = 2; memory = '8GiB'";
     assert_metrics(&run(&(cloud.to_owned() + &pool("a", vms))), &[("cost.compute", 3.0 * 2.0 * 0.092)]);
     let resized = pool("a", &format!("{vms}; resize = [{{ from = '1h', count = 2, cores = 4 }}]"));
-    assert_metrics(&run(&(cloud.to_owned() + &resized)), &[("vms.a.cost", 3.0 * 0.092 + 2.0 * 0.152)]);
+    assert_metrics(&run(&(cloud.to_owned() + &resized)), &[("vms.a.cost.total", 3.0 * 0.092 + 2.0 * 0.152)]);
 }
 
 #[test]
@@ -84,7 +84,10 @@ fn hosts_are_paid_for_from_when_they_join_until_they_are_empty() {
     let new = table("datacenter.dc.hosts.new", "cores = 1; memory = '1GB'; from = '30s'; boot = '5s'; price = '$1/s'");
     let results = run(&(old + &new + &pool("a", "cores = 1; memory = '10MB'")));
     assert_told(&results, "a-0 had to wait to leave node-0");
-    assert_metrics(&results, &[("datacenter.dc.hosts.node.cost", 45.0), ("datacenter.dc.hosts.new.cost", 70.0)]);
+    assert_metrics(
+        &results,
+        &[("datacenter.dc.hosts.node.cost.total", 45.0), ("datacenter.dc.hosts.new.cost.total", 70.0)],
+    );
 }
 
 #[test]

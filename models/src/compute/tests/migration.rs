@@ -43,14 +43,14 @@ fn a_migration_that_cannot_converge_pauses_or_aborts() {
 
 #[test]
 fn a_cold_migration_is_all_downtime() {
-    let results = moved("mode = 'cold', dirty_rate = '50MB/s', slowdown = '10%'", "");
+    let results = moved("mode = 'cold', dirty_rate = '50MB/s', cpu_loss = '10%'", "");
     assert_took(&results, 1.0, 1.0);
     assert_metrics(&results, &[("datacenter.dc.pdm", 1.0 / 51.0)]);
 }
 
 #[test]
 fn a_vm_is_slower_while_it_is_copied() {
-    assert_metrics(&moved("slowdown = '10%'", ""), &[("jobs.a.makespan", 50.1), ("datacenter.dc.pdm", 0.1 / 50.1)]);
+    assert_metrics(&moved("cpu_loss = '10%'", ""), &[("jobs.a.makespan", 50.1), ("datacenter.dc.pdm", 0.1 / 50.1)]);
 }
 
 #[test]

@@ -35,8 +35,8 @@ const SYSTEM: &str = r#"
     batch = { at = "dc", count = 3, cores = 2, memory = "500MB", sharing = "space-shared" }
     shared = { at = "c", count = 2, cores = 2, memory = "1GB" }
     brief = { at = "dc", rate = "0.3/s", until = "40s", lifetime = "6s", cores = 1, memory = "200MB", load = "50%" }
-    elastic = { at = "c", cores = 1, memory = "1GB", boot = "2s", autoscale = { min = 1, max = 4, cpu = "40%", every = "3s", cooldown = "6s", drain = "1s" }, spot = { lifetime = "25s", notice = "1s" } }
-    spilling = { at = "dc", cores = 1, memory = "200MB", sharing = "space-shared", burst = { to = ["c", "far"], max = 3, boot = "1s", image = "5MB", data = "2MB" } }
+    elastic = { at = "c", cores = 1, memory = "1GB", boot = "2s", autoscale = { min = 1, max = 4, cpu = "40%", every = "3s", cooldown = "6s", grace = "1s" }, spot = { lifetime = "25s", notice = "1s" } }
+    spilling = { at = "dc", cores = 1, memory = "200MB", sharing = "space-shared", burst = { to = ["c", "far"], max = 3, boot = "1s", image_size = "5MB", data_size = "2MB" } }
     nodes = { at = "c", count = 2, cores = 2, memory = "8GB", boot = "2s" }
 
     [cluster]
@@ -83,7 +83,7 @@ const SYSTEM: &str = r#"
     health_check = { every = "1s" }
     discovery = "1s"
     failback = "2s"
-    replication = { changes = "1MB/s" }
+    replication = { change_rate = "1MB/s" }
 "#;
 
 const HOSTS: &[&str] = &["node", "node-0", "x.rack-0", "x.rack", "x", "dc"];

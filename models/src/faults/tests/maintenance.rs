@@ -7,7 +7,7 @@ fn hosts_are_emptied_in_turn_and_no_vm_is_lost() {
         "fault.x = { target = 'rack-0', each = 'host', effect = 'maintenance', batch = 1, lasts = '20s' }",
     );
     // Each sends two VMs, one after the other, and is then out.
-    expect(&results, &[("fault.x.downtime", 2.0 * (16.0 + 20.0)), ("fault.x.struck.peak", 1.0)]);
+    expect(&results, &[("fault.x.downtime", 2.0 * (16.0 + 20.0)), ("fault.x.struck.max", 1.0)]);
     expect(&results, &[("vms.web.running.mean", 4.0), ("datacenter.dc.migrations", 4.0)]);
     assert_eq!(texts(&results, "vms", "Host"), "node-2 node-2 node-0 node-0");
 }

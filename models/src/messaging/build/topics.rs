@@ -232,9 +232,9 @@ fn library(setup: &mut Setup, key: &Key, settings: &Topic, product: Product) -> 
     Library {
         batch: batch_limits(setup, &key.at("batch"), stated.batch, batch, if is_kafka { u32::MAX } else { 1000 }),
         largest_message: if is_kafka { stated.batch.size.map_or(0, |size| size.0).max(1 << 20) } else { 10_000_000 },
-        requests: stated.requests.map_or(requests, |most| setup.within(&key.at("requests"), most, 1, 1_000_000)),
+        requests: stated.concurrency.map_or(requests, |most| setup.within(&key.at("concurrency"), most, 1, 1_000_000)),
         acks: stated.acks.unwrap_or_default(),
-        waits: stated.wait.unwrap_or(true),
+        waits: stated.waits.unwrap_or(true),
         room: [messages.map_or(u64::MAX, u64::from), stated.buffer.map_or(buffer, |size| size.0)],
         when_full: stated.when_full.unwrap_or_default(),
         backoff: Backoff { first, factor, longest: longest.max(first) },

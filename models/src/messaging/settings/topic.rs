@@ -70,11 +70,12 @@ pub struct TopicPublisher {
     pub batch: MessageBatch,
     /// The most batches that are on their way, for each partition or ordering key. Default: 5 for Kafka, 1 for an
     /// ordering key, and otherwise no limit.
-    pub requests: Option<u32>,
+    pub concurrency: Option<u32>,
     /// For Kafka: who must have a batch before it is confirmed. Default: `"all"`.
     pub acks: Option<Acks>,
     /// Whether a call lasts until its message is confirmed, or only until the library has taken it. Default: true.
-    pub wait: Option<bool>,
+    #[serde(rename = "await")]
+    pub waits: Option<bool>,
     /// The most messages that it holds unconfirmed. Default: no limit.
     pub max_messages: Option<u32>,
     /// The most bytes, likewise. Default: `"32MiB"` for Kafka, and otherwise no limit.

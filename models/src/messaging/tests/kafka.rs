@@ -22,7 +22,11 @@ const QUIET: &str = r#"
 
 #[test]
 fn consumers_beyond_the_partitions_sit_idle() {
-    assert_all(&run(KAFKA, "duration = '10s'"), "subscription.enrich", &[("consumers", 8.0), ("idle_consumers", 2.0)]);
+    assert_all(
+        &run(KAFKA, "duration = '10s'"),
+        "subscription.enrich",
+        &[("consumers.mean", 8.0), ("idle_consumers.mean", 2.0)],
+    );
     // Each consumer that has a partition handles 20 messages a second.
     for (consumers, at_work) in [(3, 3.0), (6, 6.0), (8, 6.0)] {
         let slow = "subscription.enrich = { cpu_per_message = '50ms', batch.messages = 1 }";
@@ -111,7 +115,7 @@ fn retention_by_size_drops_what_a_late_group_has_not_read() {
     let changes = "topic.t = { retention_size = '160KiB', ingest.until = '10s' }\nsubscription.s.from = '30s'";
     let results = run(QUIET, changes);
     assert_all(&results, "subscription.s", &[("acknowledged", 60.0), ("expired", 540.0)]);
-    assert_all(&results, "topic.t", &[("retained", 6.0 * 160.0 * 1024.0)]);
+    assert_all(&results, "topic.t", &[("retained_bytes", 6.0 * 160.0 * 1024.0)]);
 }
 
 #[test]

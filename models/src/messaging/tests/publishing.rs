@@ -38,7 +38,7 @@ fn a_call_waits_for_its_batch_unless_it_is_set_not_to() {
         traffic.users = { to = "t", rate = "10/s", arrivals = "even" }
     "#;
     assert_near(&run(base, ""), "traffic.users.latency.mean", 0.04, 1e-9);
-    assert_all(&run(base, "topic.t.publisher.wait = false"), "traffic.users", &[("latency.max", 0.0)]);
+    assert_all(&run(base, "topic.t.publisher.await = false"), "traffic.users", &[("latency.max", 0.0)]);
     assert_all(&run(base, "traffic.users.request_size = '11MB'"), "topic.t", &[("published", 0.0)]);
 }
 
@@ -95,7 +95,7 @@ fn the_bill_follows_the_price_list() {
     "#;
     assert_near(&run(base, fanned), "cost.messaging", 20.0 / 1024.0 * 40.0, 1e-3);
     let lite = run(base, "topic.t = { partitions = 2, lite = {} }");
-    assert_near(&lite, "topic.t.cost", 2.0 * (6.0 * 0.00625 + 30.0 * 0.04 / 730.0), 1e-3);
+    assert_near(&lite, "topic.t.cost.total", 2.0 * (6.0 * 0.00625 + 30.0 * 0.04 / 730.0), 1e-3);
 }
 
 #[test]

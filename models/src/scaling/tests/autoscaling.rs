@@ -146,12 +146,12 @@ fn the_idle_vm_goes_first_and_a_drain_cuts_the_busy_one_short() {
     let text = |max: u32| {
         let spell = format!("{{ until = '10min', min = 3 }}, {{ from = '10min', until = '1h', max = {max} }}");
         pool(&format!(
-            "sharing = 'space-shared', autoscale = {{ min = 2, max = 3, drain = '5min', schedule = [{spell}] }}"
+            "sharing = 'space-shared', autoscale = {{ min = 2, max = 3, grace = '5min', schedule = [{spell}] }}"
         )) + &jobs("length = ['1min', '30min', '30min']")
     };
-    assert_eq!(metrics(&run(&text(2)), "jobs.j", ["makespan", "retried"]), [1800.0, 0.0]);
+    assert_eq!(metrics(&run(&text(2)), "jobs.j", ["makespan", "retries"]), [1800.0, 0.0]);
     // One job is lost at 15 min, and begins again when the other has ended.
-    assert_eq!(metrics(&run(&text(1)), "jobs.j", ["makespan", "retried", "lost_work"]), [3600.0, 1.0, 900.0]);
+    assert_eq!(metrics(&run(&text(1)), "jobs.j", ["makespan", "retries", "lost_work"]), [3600.0, 1.0, 900.0]);
 }
 
 #[test]

@@ -31,7 +31,7 @@ fn vms_are_rented_for_the_jobs_that_wait_and_given_back_when_idle() {
     let results = run(&format!("duration = '1h'\n{text}"));
     assert_eq!(metrics(&results, "jobs.j", ["wait.max", "makespan"]), [90.0, 190.0]);
     assert_eq!(
-        metrics(&results, "vms.a.burst", ["vms.max", "cost", "completed", "latency.mean", "episodes"]),
+        metrics(&results, "vms.a.burst", ["vms.max", "cost.total", "completed", "latency.mean", "episodes"]),
         [3.0, 570.0, 3.0, 190.0, 1.0]
     );
     assert_eq!(metrics(&results, "vms.a.home", ["completed", "latency.mean"]), [2.0, 100.0]);
@@ -45,8 +45,8 @@ fn a_vm_is_kept_while_it_is_paid_for_or_as_long_as_stated() {
         format!("duration = '5h'\n{burst}{}", jobs("submit = ['0s', '30min'], length = '10min'"))
             .replace("x = {}", "x.billing.increment = '1h'")
     };
-    assert_eq!(metrics(&run(&text("boot = '0s'")), "vms.a.burst", ["cost", "vm_hours"]), [1.0, 1.0]);
-    assert_eq!(metrics(&run(&text("idle = '5min'")), "vms.a.burst", ["cost", "vm_hours"]), [2.0, 0.5]);
+    assert_eq!(metrics(&run(&text("boot = '0s'")), "vms.a.burst", ["cost.total", "vm_hours"]), [1.0, 1.0]);
+    assert_eq!(metrics(&run(&text("idle_timeout = '5min'")), "vms.a.burst", ["cost.total", "vm_hours"]), [2.0, 0.5]);
 }
 
 #[test]
@@ -120,12 +120,14 @@ fn a_budget_is_never_passed_and_the_work_comes_home() {
 #[test]
 fn the_image_crosses_the_link_once_and_the_data_for_each_vm() {
     let link = "link.l = { between = ['dc', 'x'], bandwidth = '8Gbps', latency = '0ms' }\n";
-    let burst =
-        home(0, "burst = { to = 'x', max = 4, price = '$3600/h', boot = '20s', image = '100GB', data = '10GB' }");
+    let burst = home(
+        0,
+        "burst = { to = 'x', max = 4, price = '$3600/h', boot = '20s', image_size = '100GB', data_size = '10GB' }",
+    );
     let results = run(&(burst + link + &jobs("count = 4, length = '5s'")));
     // 100 s for the image, then a boot, then four copies that share the link.
     assert_near(&results, "jobs.j.makespan", 100.0 + 20.0 + 40.0 + 5.0, 1e-6);
-    assert_near(&results, "vms.a.burst.cost", 4.0 * 65.0, 1e-6);
+    assert_near(&results, "vms.a.burst.cost.total", 4.0 * 65.0, 1e-6);
     assert_near(&results, "network.bytes", 140e9, 1e-9);
 }
 
@@ -147,8 +149,8 @@ fn requests_burst_at_a_peak_pay_for_calls_home_and_come_back() {
     // Two more are rented at 3 min, run from 4 min, and go at 13 min. They get half of the requests meanwhile.
     let served = (18.0 * 4.0 + 4.0 * 5.0) * 60.0 / 2.0;
     assert_near(&results, "vms.a.burst.completed", served, 2e-3);
-    assert_near(&results, "vms.a.burst.network_cost", served / 1024.0, 2e-3);
-    assert_near(&results, "vms.a.burst.cost", 20.0 + served / 1024.0, 2e-3);
+    assert_near(&results, "vms.a.burst.cost.network", served / 1024.0, 2e-3);
+    assert_near(&results, "vms.a.burst.cost.total", 20.0 + served / 1024.0, 2e-3);
     assert_near(&results, "vms.a.burst.latency.mean", 0.13, 1e-3);
     assert_near(&results, "vms.a.home.latency.mean", 0.1, 1e-3);
     let charts: Vec<&str> = results.charts.iter().map(|chart| chart.name.as_str()).collect();

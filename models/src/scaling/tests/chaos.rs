@@ -20,7 +20,7 @@ proptest! {
         ][..]),
         size in select(&[
             "count = 2",
-            "autoscale = { min = 0, max = 2, queue = 1, drain = '1min', cooldown = '1min' }",
+            "autoscale = { min = 0, max = 2, queue = 1, grace = '1min', cooldown = '1min' }",
             "autoscale = { max = 2, cpu = '50%', delay = '90s' }",
         ][..]),
         assign in select(&["", "assign = 'earliest-finish',", "assign = { policy = 'max-min', every = '2min' },"][..]),
@@ -43,9 +43,9 @@ proptest! {
             {}
             {size}
             {spot}
-            burst = {{ to = [{{ at = 'x', max = 3, {spot} }}, 'x'], max = 5, price = '$1/h', budget = '${budget}', data = '1GB' }}
+            burst = {{ to = [{{ at = 'x', max = 3, {spot} }}, 'x'], max = 5, price = '$1/h', budget = '${budget}', data_size = '1GB' }}
             [jobs]
-            j = {{ on = 'a', count = 60, rate = '1/min', {assign} {checkpoint} {access} retries = {retries}, cores = [1, 2, 1], \
+            j = {{ on = 'a', count = 60, rate = '1/min', {assign} {checkpoint} {access} max_retries = {retries}, cores = [1, 2, 1], \
             priority = [0, 1, 2], length = {{ dist = 'exponential', mean = '6min' }} }}",
             sharing.replacen(", ", "\n", 1)
         ));
@@ -53,6 +53,6 @@ proptest! {
         prop_assert_eq!((completed + failed, in_flight), (60.0, 0.0));
         prop_assert!(metric(&results, "vms.a.burst.vms.max") <= f64::from(quota.min(5)));
         prop_assert!(metric(&results, "vms.a.burst.x-spot.running.max") <= 3.0);
-        prop_assert!(metric(&results, "vms.a.burst.cost") <= f64::from(budget) + 1e-6);
+        prop_assert!(metric(&results, "vms.a.burst.cost.total") <= f64::from(budget) + 1e-6);
     }
 }

@@ -20,7 +20,7 @@ fn a_job_begins_again_or_resumes_from_what_it_saved() {
         for (sharing, assign) in [("time-shared", ""), ("space-shared", ""), ("space-shared", ", assign = 'min-min'")] {
             let results = interrupted(sharing, notice, &format!("{keys}{assign}"));
             assert_eq!(
-                metrics(&results, "jobs.j", ["makespan", "lost_work", "retried"]),
+                metrics(&results, "jobs.j", ["makespan", "lost_work", "retries"]),
                 [makespan * 60.0, lost * 60.0, 1.0],
                 "{keys}"
             );
@@ -32,16 +32,16 @@ fn a_job_begins_again_or_resumes_from_what_it_saved() {
 fn a_job_fails_when_it_runs_out_of_retries_unless_it_is_getting_on() {
     assert_eq!(
         metrics(
-            &interrupted("time-shared", "0s", "retries = 0"),
+            &interrupted("time-shared", "0s", "max_retries = 0"),
             "jobs.j",
             ["failed", "errors.reclaimed", "in_flight"]
         ),
         [1.0, 1.0, 0.0]
     );
-    let text = |keys: &str| pool("spot.lifetime = '15min'") + &jobs(&format!("length = '1h', retries = 2, {keys}"));
-    assert_eq!(metrics(&run(&text("cores = 1")), "jobs.j", ["failed", "retried", "lost_work"]), [1.0, 2.0, 2700.0]);
+    let text = |keys: &str| pool("spot.lifetime = '15min'") + &jobs(&format!("length = '1h', max_retries = 2, {keys}"));
+    assert_eq!(metrics(&run(&text("cores = 1")), "jobs.j", ["failed", "retries", "lost_work"]), [1.0, 2.0, 2700.0]);
     // Each VM adds ten minutes.
-    assert_eq!(metrics(&run(&text("checkpoint = '10min'")), "jobs.j", ["makespan", "retried"]), [85.0 * 60.0, 5.0]);
+    assert_eq!(metrics(&run(&text("checkpoint = '10min'")), "jobs.j", ["makespan", "retries"]), [85.0 * 60.0, 5.0]);
 }
 
 #[test]
@@ -50,8 +50,8 @@ fn a_job_that_ends_within_the_notice_is_not_lost_and_the_next_waits_for_the_new_
     let results =
         run(&(pool(&format!("sharing = 'space-shared', price = '$60/h', {spot}"))
             + &jobs("count = 2, length = '10min'")));
-    assert_eq!(metrics(&results, "jobs.j", ["makespan", "retried"]), [1800.0, 0.0]);
-    assert_eq!(metrics(&results, "vms.a", ["reclaimed", "cost"]), [1.0, 20.0]);
+    assert_eq!(metrics(&results, "jobs.j", ["makespan", "retries"]), [1800.0, 0.0]);
+    assert_eq!(metrics(&results, "vms.a", ["reclaimed", "cost.total"]), [1.0, 20.0]);
 }
 
 #[test]
@@ -93,8 +93,8 @@ fn a_read_is_tried_again_after_an_error_and_on_a_new_vm() {
     let outage = "fault.f = { target = 'bucket.b', from = '1s', until = '12s' }\n";
     // It tries at 2, 3, 5, 9 and 17 s.
     let results = run(&(pool("count = 1") + &job("from = '2s'") + outage));
-    assert_eq!(metrics(&results, "jobs.j", ["makespan", "retried"]), [17.0 + 30.0, 4.0]);
-    let results = run(&(pool("sharing = 'space-shared'") + &job("from = '2s', retries = 2") + outage));
+    assert_eq!(metrics(&results, "jobs.j", ["makespan", "retries"]), [17.0 + 30.0, 4.0]);
+    let results = run(&(pool("sharing = 'space-shared'") + &job("from = '2s', max_retries = 2") + outage));
     assert_eq!((metric(&results, "jobs.j.errors.storage_down"), results.duration), (1.0, 5.0));
     for (lost, makespan) in [(5, 5.0 + 30.0), (25, 25.0 + 20.0)] {
         let results = run(&(pool(&format!("spot.reclaims = [{{ from = '{lost}s' }}]")) + &job("checkpoint = '10s'")));
@@ -109,7 +109,10 @@ fn a_burst_falls_back_from_spot_vms_to_others() {
         "count = 0, sharing = 'space-shared', burst = {{ to = [{{ at = 'c', price = '$3/h' }}, {spot}], by = 'price', max = 4 }}"
     );
     let results = run(&(pool(&keys) + &jobs("count = 4, length = '1h', checkpoint = '1min'")));
-    assert_eq!(metrics(&results, "vms.a.burst", ["c-spot.reclaimed", "c.started", "cost"]), [2.0, 2.0, 3.0 + 3.0]);
+    assert_eq!(
+        metrics(&results, "vms.a.burst", ["c-spot.reclaimed", "c.started", "cost.total"]),
+        [2.0, 2.0, 3.0 + 3.0]
+    );
 }
 
 #[test]

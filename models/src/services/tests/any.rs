@@ -40,7 +40,7 @@ fn any_step(own: usize) -> impl Strategy<Value = String> {
             ("deadline", &["'3ms'", "'40ms'"]),
             ("retry", &["{ attempts = 2, backoff = '1ms' }", "{ backoff = '0ms', budget = '10%' }"]),
             ("hedge", &["{ after = '1ms' }"]),
-            ("breaker", &["{ window = 3, open_for = '20ms' }"]),
+            ("breaker", &["{ of_last = 3, open_for = '20ms' }"]),
             ("cached", &["true"]),
             ("await", &["true", "false"]),
         ]);

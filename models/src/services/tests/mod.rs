@@ -374,7 +374,7 @@ fn a_replica_that_leaves_finishes_what_it_has() {
     for balancer in BALANCERS {
         let results = two_pools("until = '60s'", &format!("steps = [{{ wait = '5s' }}]\nbalancer = '{balancer}'"));
         assert_counts(&results, &[("traffic.t.completed", 1200), ("service.a.replicas.final", 1)]);
-        let paid_seconds = metric(&results, "vms.other.cost");
+        let paid_seconds = metric(&results, "vms.other.cost.total");
         assert!((64.0..65.0).contains(&paid_seconds), "{balancer} kept it for {paid_seconds}");
     }
 }

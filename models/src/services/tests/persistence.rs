@@ -50,7 +50,7 @@ fn a_hedge_takes_the_faster_of_two() {
 #[test]
 fn a_breaker_opens_and_then_lets_one_trial_through_at_a_time() {
     // Calls come each minute. Five fail, and then those of minutes 14, 24 … 94 are tried.
-    let results = walk(100, "{ call = 'broken', breaker = { window = 5, open_for = '570s' } }");
+    let results = walk(100, "{ call = 'broken', breaker = { of_last = 5, open_for = '570s' } }");
     let expected =
         [("service.broken.arrived", 14), ("traffic.t.errors.circuit_open", 86), ("service.a.breaker_openings", 1)];
     assert_counts(&results, &expected);
@@ -60,7 +60,7 @@ fn a_breaker_opens_and_then_lets_one_trial_through_at_a_time() {
 fn a_breaker_closes_when_a_trial_goes_well() {
     // The pool is there from 5.5 minutes. The breaker opens at 1, tries in vain at 4, and closes at 7.
     let late = service("a", (1, 1), "cpu = '1ms'").replace("[service", "from = '330s'\n[service");
-    let results = simulate(&format!("{}\nbreaker = {{ window = 2, open_for = '150s' }}", alone(10)), &[late]);
+    let results = simulate(&format!("{}\nbreaker = {{ of_last = 2, open_for = '150s' }}", alone(10)), &[late]);
     let expected =
         [("traffic.t.errors.unavailable", 3), ("traffic.t.errors.circuit_open", 4), ("traffic.t.completed", 3)];
     assert_counts(&results, &expected);

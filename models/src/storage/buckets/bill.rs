@@ -91,7 +91,7 @@ pub(super) fn open(world: &mut World, setup: &mut Setup, id: BucketId) {
         let kept = [
             (Usage::Storage, true),
             (Usage::WarmOverhead, terms.warm_overhead > 0),
-            (Usage::EarlyDeletion, terms.minimum_duration.as_nanos() > 0),
+            (Usage::EarlyDeletion, terms.min_duration.as_nanos() > 0),
             (Usage::Writes, true),
         ];
         needs.extend(kept.into_iter().filter(|(_, applies)| *applies).map(|(usage, _)| (class, usage, None)));

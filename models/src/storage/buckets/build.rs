@@ -7,9 +7,7 @@ use super::inventory::{Inventory, nanos};
 use super::limits::Limiter;
 use super::policy::{Policy, Source};
 use super::supply::{self, Inflow};
-use super::{
-    Bucket, BucketId, BucketPlacement, BucketState, MOST_HELD, Readers, TOO_MUCH, classes, find_class, report,
-};
+use super::{Bucket, BucketId, BucketState, MOST_HELD, Readers, Redundancy, TOO_MUCH, classes, find_class, report};
 use crate::Key;
 use crate::compute::SiteId;
 use crate::language::{OrList, Span};
@@ -49,22 +47,22 @@ fn place(setup: &mut Setup, key: &Key, settings: &Bucket) -> (Vec<SiteId>, Optio
         }
         sites.push(site);
     }
-    let copies = match settings.placement {
+    let copies = match settings.redundancy {
         None => sites.len(),
-        Some(BucketPlacement::Regional) => 1,
-        Some(BucketPlacement::DualRegion) => 2,
-        Some(BucketPlacement::MultiRegion) => sites.len().max(3),
+        Some(Redundancy::Regional) => 1,
+        Some(Redundancy::DualRegion) => 2,
+        Some(Redundancy::MultiRegion) => sites.len().max(3),
     };
     if copies < sites.len() {
         setup.refuse(
-            &key.at("placement"),
-            format!("`at` names {} places\nremove `placement`, or some of them", sites.len()),
+            &key.at("redundancy"),
+            format!("`at` names {} places\nremove `redundancy`, or some of them", sites.len()),
         );
     }
     let provider = sites.first().and_then(|site| provider_of(setup.scenario, *site));
     if provider.is_none() && !sites.is_empty() && copies > sites.len() {
         setup.refuse(
-            &key.at("placement"),
+            &key.at("redundancy"),
             "only a provider keeps copies in places that are not named\nlist them all in `at`",
         );
     }

@@ -264,7 +264,7 @@ impl Inventory {
 
     fn charge_early(&mut self, now: Nanos, cohort: &Cohort) {
         let class = &self.policy.classes[cohort.class];
-        let early = (class.minimum_duration - (now - cohort.entered)).max(0);
+        let early = (class.min_duration - (now - cohort.entered)).max(0);
         let unserved = &mut self.activity[cohort.class].unserved;
         *unserved = unserved.saturating_add(class.billed(cohort.lot).saturating_mul(early as u128));
     }

@@ -51,8 +51,8 @@ pub(super) struct Courses {
 
 /// What of a class decides how much an object is billed for.
 pub(super) struct Terms {
-    pub minimum_duration: Nanos,
-    minimum_size: u64,
+    pub min_duration: Nanos,
+    min_size: u64,
     overhead: u64,
 }
 
@@ -60,7 +60,7 @@ impl Terms {
     /// The bytes that objects of one size band are billed as.
     pub fn billed(&self, lot: Lot) -> u128 {
         let each = |size: u64| u128::from(lot.count) * u128::from(size);
-        each(self.minimum_size).max(lot.bytes.into()) + each(self.overhead)
+        each(self.min_size).max(lot.bytes.into()) + each(self.overhead)
     }
 }
 
@@ -124,7 +124,7 @@ impl Policy {
         .collect();
 
         let rule_limits = rules.iter().flat_map(|rule| [rule.sizes.start, rule.sizes.end]);
-        let limits = rule_limits.chain(classes.iter().map(|class| class.minimum_size));
+        let limits = rule_limits.chain(classes.iter().map(|class| class.min_size));
         let limits: std::collections::BTreeSet<u64> = limits.filter(|limit| (1..u64::MAX).contains(limit)).collect();
         let courses = [0].iter().chain(&limits).map(|size| {
             let rules =
@@ -138,8 +138,8 @@ impl Policy {
         let grain = ages.filter(|age| *age > 0).min().unwrap_or(nanos(Duration::DAY)) / 1000;
         let finest = end.map(|end| nanos(end.elapsed() / MOST_COHORTS));
         let terms = |class: &Class| Terms {
-            minimum_duration: nanos(class.minimum_duration),
-            minimum_size: class.minimum_size,
+            min_duration: nanos(class.min_duration),
+            min_size: class.min_size,
             overhead: class.overhead,
         };
         Policy {
@@ -226,7 +226,7 @@ impl Source<'_> {
         }
         let class = self.class(setup, &key.at("class"), rule.class.as_deref());
         if let Some(class) = class {
-            let (name, least) = (&self.names[class], self.classes[class].minimum_age);
+            let (name, least) = (&self.names[class], self.classes[class].min_age);
             let is_overtaken = |other: &LifecycleRule| {
                 let is_alike = (other.min_size, other.max_size) == (rule.min_size, rule.max_size);
                 let is_sooner = |of: fn(&LifecycleRule) -> Option<Span>| of(other).is_some() && of(other) < of(rule);

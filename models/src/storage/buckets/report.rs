@@ -15,26 +15,26 @@ use crate::world::World;
 
 /// The label, the metric and its meaning.
 const STATES: [[&str; 3]; 3] = [
-    ["Live", "stored.live", "The part that is live objects."],
-    ["Old versions", "stored.noncurrent", "The part that is noncurrent versions."],
-    ["Soft-deleted", "stored.soft_deleted", "The part that is deleted and still kept."],
+    ["Live", "live_bytes", "The part that is live objects."],
+    ["Old versions", "noncurrent_bytes", "The part that is noncurrent versions."],
+    ["Soft-deleted", "soft_deleted_bytes", "The part that is deleted and still kept."],
 ];
 
 /// The label, the metric and its meaning.
 const FEES: [[&str; 3]; 5] = [
-    ["Storage", "fees.storage", "The cost of what it held, minimum sizes and restored copies included."],
-    ["Early deletion", "fees.early_deletion", "The cost of leaving a class before its minimum duration."],
-    ["Requests", "fees.requests", "The cost of reads, writes, moves and restores."],
-    ["Retrieval", "fees.retrieval", "The cost of the bytes that were read from colder classes."],
-    ["Replication", "fees.replication", "The cost of copying what was written to other regions."],
+    ["Storage", "cost.storage", "The cost of what it held, minimum sizes and restored copies included."],
+    ["Early deletion", "cost.early_deletion", "The cost of leaving a class before its minimum duration."],
+    ["Requests", "cost.requests", "The cost of reads, writes, moves and restores."],
+    ["Retrieval", "cost.retrieval", "The cost of the bytes that were read from colder classes."],
+    ["Replication", "cost.replication", "The cost of copying what was written to other regions."],
 ];
 
 /// The metric, its unit and its meaning.
 const TOTALS: [(&str, Unit, &str); 9] = [
-    ("written.objects", Unit::Count, "How many objects were written, in bulk or by services and jobs."),
-    ("written.bytes", Unit::Bytes, "Their size."),
-    ("retrieved.objects", Unit::Count, "How many objects were read, likewise."),
-    ("retrieved.bytes", Unit::Bytes, "Their size."),
+    ("written_objects", Unit::Count, "How many objects were written, in bulk or by services and jobs."),
+    ("written_bytes", Unit::Bytes, "Their size."),
+    ("retrieved_objects", Unit::Count, "How many objects were read, likewise."),
+    ("retrieved_bytes", Unit::Bytes, "Their size."),
     ("moved", Unit::Count, "How many times a lifecycle rule moved an object."),
     ("removed", Unit::Count, "How many objects and versions are gone for good."),
     ("refused.protected", Unit::Count, "How many replacements and deletions of `churn` retention or a hold refused."),
@@ -65,11 +65,16 @@ impl Probes {
         };
         let mut metrics = world.monitor.under(key);
         metrics
-            .whole("stored.total", Unit::Bytes, Formula::Final(probes.total), "What it holds at the end, in one copy.")
-            .whole("stored.mean", Unit::Bytes, Formula::Mean(probes.total), "What it held on average.")
-            .whole("stored.peak", Unit::Bytes, Formula::Peak(probes.total), "The most that it held.")
             .whole(
-                "stored.objects",
+                "stored_bytes.final",
+                Unit::Bytes,
+                Formula::Final(probes.total),
+                "What it holds at the end, in one copy.",
+            )
+            .whole("stored_bytes.mean", Unit::Bytes, Formula::Mean(probes.total), "What it held on average.")
+            .whole("stored_bytes.max", Unit::Bytes, Formula::Peak(probes.total), "The most that it held.")
+            .whole(
+                "stored_objects",
                 Unit::Count,
                 Formula::Final(probes.objects),
                 "Its objects and versions at the end.",
@@ -79,7 +84,7 @@ impl Probes {
         }
         for (class, gauge) in classes.iter().zip(&probes.by_class) {
             metrics.whole(
-                &format!("stored_in.{class}"),
+                &format!("classes.{class}.stored_bytes"),
                 Unit::Bytes,
                 Formula::Final(*gauge),
                 "What a class holds at the end.",
@@ -183,16 +188,16 @@ pub fn report(storage: &Storage, report: &mut Report) {
     // Where services or jobs use a bucket, it is their figures that matter most.
     let on_their_own = storage.buckets.iter().filter(|bucket| bucket.store.tallies.iter().all(Option::is_none));
     for Store { name, path, .. } in on_their_own.map(|bucket| &bucket.store).take(2) {
-        report.highlight(&format!("Stored in {name}"), path, "stored.total");
+        report.highlight(&format!("Stored in {name}"), path, "stored_bytes.final");
     }
     let table = |name: &str, title: &str| Table::new(name, title, Section::Storage, &[("Bucket", None)]);
     let fees = FEES.map(|[label, name, _]| (label, name));
-    let columns: Vec<_> = [("Held at the end", "stored.total")].into_iter().chain(fees).collect();
+    let columns: Vec<_> = [("Held at the end", "stored_bytes.final")].into_iter().chain(fees).collect();
     report.tabulate(Table { brief: true, ..table("buckets", "Buckets and their fees") }, &rows, &columns);
     let columns = [
-        ("At the end", "stored.objects"),
-        ("Written", "written.objects"),
-        ("Read", "retrieved.objects"),
+        ("At the end", "stored_objects"),
+        ("Written", "written_objects"),
+        ("Read", "retrieved_objects"),
         ("Moved", "moved"),
         ("Removed", "removed"),
         ("Expected to be lost", "expected_loss"),
@@ -203,8 +208,8 @@ pub fn report(storage: &Storage, report: &mut Report) {
 
 fn describe(path: &str, report: &mut Report) {
     let count = |report: &Report, name: &str| report.metric(path, name).unwrap_or(0.0);
-    let objects = count_of(count(report, "stored.objects") as u64, "object");
-    let mut text = format!("{path} ends with {} in {objects}", report.written(path, "stored.total"));
+    let objects = count_of(count(report, "stored_objects") as u64, "object");
+    let mut text = format!("{path} ends with {} in {objects}", report.written(path, "stored_bytes.final"));
     if let Some(cost) = FEES.iter().filter_map(|[_, name, _]| report.metric(path, name)).reduce(|a, b| a + b) {
         let notation = report.results.notation();
         text += &format!(", and cost {}", notation.value(Unit::Money, cost));
@@ -218,7 +223,7 @@ fn describe(path: &str, report: &mut Report) {
             text += &format!(": {}", results::list_of(parts, "and"));
         }
     }
-    if count(report, "stored.peak") > 0.0 {
+    if count(report, "stored_bytes.max") > 0.0 {
         report.say(Tone::Neutral, text + ".");
     }
     let refusals = [

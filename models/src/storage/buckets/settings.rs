@@ -14,7 +14,7 @@ pub struct Bucket {
     /// Its cloud or datacenter, or several that each keep a copy.
     pub at: Names,
     /// How widely it is kept. Default: by how many places `at` names.
-    pub placement: Option<BucketPlacement>,
+    pub redundancy: Option<Redundancy>,
     /// The project whose quotas and bill it counts toward.
     pub project: Option<String>,
     /// The class of new objects. Default: the warmest.
@@ -65,7 +65,7 @@ pub struct Bucket {
 /// How widely a bucket is kept.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum BucketPlacement {
+pub enum Redundancy {
     /// In the zones of one region. It outlives a zone.
     #[default]
     Regional,
@@ -85,11 +85,11 @@ pub struct ObjectClass {
     /// The most that one connection carries.
     pub throughput: Option<Bandwidth>,
     /// An object that leaves sooner is billed for the rest of this time.
-    pub minimum_duration: Option<Span>,
+    pub min_duration: Option<Span>,
     /// A smaller object is billed as this large.
-    pub minimum_size: Option<Size>,
+    pub min_size: Option<Size>,
     /// The age before which no lifecycle rule may move an object here.
-    pub minimum_age: Option<Span>,
+    pub min_age: Option<Span>,
     /// What is billed with each object at this class's price.
     pub overhead: Option<Size>,
     /// What is billed with each object at the warmest class's price.

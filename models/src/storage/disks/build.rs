@@ -43,7 +43,7 @@ fn as_disk(share: &FileShare) -> Disk {
         project,
         kind: _,
         size,
-        used,
+        stored,
         iops,
         throughput,
         write_iops,
@@ -60,7 +60,7 @@ fn as_disk(share: &FileShare) -> Disk {
         project,
         kind,
         size,
-        used,
+        stored,
         iops,
         throughput,
         write_iops,
@@ -105,7 +105,7 @@ fn add(
         stated: stated_limits(setup, key, disk, &figures),
         latency: disk.latency.as_ref().map(|latency| latency.draw(world.run.seed(), &key.at("latency").to_string())),
         size: disk.size.0,
-        used_when_new: disk.used.unwrap_or_default().0,
+        used_when_new: disk.stored.unwrap_or_default().0,
         lines: Vec::new(),
         accounts: Vec::new(),
         probes: Probes::new(&mut world.kernel.stats),
@@ -139,8 +139,8 @@ fn check_size(setup: &mut Setup, key: &Key, disk: &Disk, offer: Option<&Offer>) 
         );
     } else if let Some(offer) = offer.filter(|offer| size % offer.unit != 0) {
         setup.refuse(&key.at("size"), format!("`{}` comes in units of {}", offer.name, written_size(offer.unit)));
-    } else if disk.used > Some(disk.size) {
-        setup.refuse(&key.at("used"), "this is more than its `size`");
+    } else if disk.stored > Some(disk.size) {
+        setup.refuse(&key.at("stored"), "this is more than its `size`");
     }
 }
 

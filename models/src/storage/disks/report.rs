@@ -14,8 +14,8 @@ use crate::world::World;
 /// What sentences call each limit.
 pub(super) const LIMIT_NAMES: [&str; 2] = ["IOPS", "throughput"];
 const LIMIT_METRICS: [[&str; 2]; 2] = [
-    ["utilization.iops", "The share of its operations in use, bursts included. A hard disk's is all its time."],
-    ["utilization.throughput", "The share of its throughput in use, bursts included."],
+    ["iops_utilization.mean", "The share of its operations in use, bursts included. A hard disk's is all its time."],
+    ["throughput_utilization.mean", "The share of its throughput in use, bursts included."],
 ];
 
 pub(super) struct Probes {
@@ -38,7 +38,7 @@ pub(super) fn declare(world: &mut World, id: DiskId) {
     let filled = |of: fn(GaugeId) -> Formula| of(*filled).per(of(*volumes).times(gauge_level(1.0) as f64));
     (monitor.under(path))
         .whole("volumes.mean", Unit::Count, Formula::Mean(*volumes), "How many of it there were, on average.")
-        .whole("volumes.peak", Unit::Count, Formula::Peak(*volumes), "The most that there were.")
+        .whole("volumes.max", Unit::Count, Formula::Peak(*volumes), "The most that there were.")
         .whole("filled", Unit::Share, filled(Formula::Final), "The share of their room that is taken at the end.");
     let line = (name.clone(), Line::Formula(filled(Formula::Mean)));
     plot(monitor, ["disks-filled", "How full disks are", "Room taken"], Unit::Share, line);
@@ -54,7 +54,7 @@ pub(super) fn declare(world: &mut World, id: DiskId) {
 pub fn report(storage: &Storage, report: &mut Report) {
     let rows: Vec<_> = storage.disks.iter().map(|disk| (disk.store.name.clone(), disk.store.path.clone())).collect();
     let columns = [
-        ("Volumes", "volumes.peak"),
+        ("Volumes", "volumes.max"),
         ("IOPS in use", LIMIT_METRICS[0][0]),
         ("Throughput in use", LIMIT_METRICS[1][0]),
         ("Filled", "filled"),

@@ -25,7 +25,7 @@ pub struct Disk {
     /// How much it can hold.
     pub size: Size,
     /// How much it holds when it is new. Default: nothing.
-    pub used: Option<Size>,
+    pub stored: Option<Size>,
     /// The most operations a second. For `gp3` and `premium-ssd-v2`, this many are bought.
     pub iops: Option<u32>,
     /// The most that it moves. For `gp3` and `premium-ssd-v2`, this much is bought.
@@ -58,7 +58,7 @@ pub struct FileShare {
     /// How much it can hold.
     pub size: Size,
     /// How much it holds at the start. Default: nothing.
-    pub used: Option<Size>,
+    pub stored: Option<Size>,
     /// The most operations a second.
     pub iops: Option<u32>,
     /// The most that it moves.

@@ -37,32 +37,32 @@ fn deleting_early_costs_the_rest_of_the_minimum_duration() {
             "at = '{cloud}'\nclass = '{class}'\nsoft_delete = '0d'\n{THOUSAND}\nlifecycle = [{{ age = '21d', delete = true }}]"
         );
         let (kept, early) = (1000.0 * price * months(21.0), 1000.0 * price * months(minimum - 21.0));
-        check("100d", &bucket, &[("fees.storage", kept), ("fees.early_deletion", early), ("removed", 1000.0)]);
+        check("100d", &bucket, &[("cost.storage", kept), ("cost.early_deletion", early), ("removed", 1000.0)]);
     }
 }
 
 #[test]
 fn soft_deletion_is_billed_and_counts_toward_the_minimum() {
     let bucket = format!("at = 'gcp'\nclass = 'nearline'\n{THOUSAND}\nlifecycle = [{{ age = '10d', delete = true }}]");
-    check("15d", &bucket, &[("stored.soft_deleted", 1000.0 * GIB), ("stored.live", 0.0)]);
-    check("60d", &bucket, &[("fees.storage", 10.0 * months(17.0)), ("fees.early_deletion", 10.0 * months(13.0))]);
+    check("15d", &bucket, &[("soft_deleted_bytes", 1000.0 * GIB), ("live_bytes", 0.0)]);
+    check("60d", &bucket, &[("cost.storage", 10.0 * months(17.0)), ("cost.early_deletion", 10.0 * months(13.0))]);
 }
 
 #[test]
 fn only_gcs_lets_a_rule_move_objects_early_and_counts_their_time_before() {
     let rules = |cold| format!("lifecycle = [{{ age = '10d', class = '{cold}' }}, {{ age = '50d', delete = true }}]");
     let gcs = format!("at = 'gcp'\nclass = 'nearline'\nsoft_delete = '0d'\n{THOUSAND}\n{}", rules("coldline"));
-    check("100d", &gcs, &[("fees.early_deletion", 4.0 * months(90.0 - 50.0))]);
+    check("100d", &gcs, &[("cost.early_deletion", 4.0 * months(90.0 - 50.0))]);
     let azure = format!("at = 'azure'\nclass = 'cool'\n{THOUSAND}\n{}", rules("cold"));
-    check("100d", &azure, &[("fees.early_deletion", 11.5 * months(30.0 - 10.0) + 4.5 * months(90.0 - 40.0))]);
+    check("100d", &azure, &[("cost.early_deletion", 11.5 * months(30.0 - 10.0) + 4.5 * months(90.0 - 40.0))]);
 }
 
 #[test]
 fn s3_bills_small_objects_as_128_kib_and_adds_40_kib_to_archived_ones() {
     let million = "objects = { count = 1048576, size = '1KiB' }";
-    check("730h", &format!("at = 'aws'\nclass = 'standard-ia'\n{million}"), &[("fees.storage", 128.0 * 0.0125)]);
+    check("730h", &format!("at = 'aws'\nclass = 'standard-ia'\n{million}"), &[("cost.storage", 128.0 * 0.0125)]);
     let archived = 33.0 * 0.0036 + 8.0 * 0.023;
-    check("730h", &format!("at = 'aws'\nclass = 'glacier-flexible'\n{million}"), &[("fees.storage", archived)]);
+    check("730h", &format!("at = 'aws'\nclass = 'glacier-flexible'\n{million}"), &[("cost.storage", archived)]);
 }
 
 #[test]
@@ -82,7 +82,7 @@ fn s3_moves_small_objects_only_if_the_rule_says_so() {
 fn deleting_beats_a_move_and_the_coldest_move_beats_the_others() {
     let moves = "{ age = '10d', class = 'nearline' }, { age = '10d', class = 'archive' }";
     let bucket = |more| format!("at = 'gcp'\nsoft_delete = '0d'\n{THOUSAND}\nlifecycle = [{moves}{more}]");
-    check("20d", &bucket(""), &[("stored_in.archive", 1000.0 * GIB), ("fees.requests", 0.05)]);
+    check("20d", &bucket(""), &[("classes.archive.stored_bytes", 1000.0 * GIB), ("cost.requests", 0.05)]);
     check("20d", &bucket(", { age = '10d', delete = true }"), &[("moved", 0.0), ("removed", 1000.0)]);
 }
 
@@ -96,7 +96,7 @@ fn reads_follow_age_and_pay_for_retrieval() {
     check(
         "3mo",
         &bucket,
-        &[("retrieved.objects", 12_000.0), ("fees.retrieval", 2000.0 * 0.02), ("fees.requests", requests)],
+        &[("retrieved_objects", 12_000.0), ("cost.retrieval", 2000.0 * 0.02), ("cost.requests", requests)],
     );
 }
 
@@ -112,8 +112,8 @@ fn reads_from_elsewhere_are_billed_as_egress() {
 #[test]
 fn more_regions_cost_more_to_hold_and_to_write() {
     let bucket =
-        |placement| format!("at = 'gcp'\nplacement = '{placement}'\ningest = {{ count = 1000, size = '1GiB' }}");
-    let fees = |storage| [("fees.storage", storage), ("fees.requests", 0.01), ("fees.replication", 20.0)];
+        |redundancy| format!("at = 'gcp'\nplacement = '{redundancy}'\ningest = {{ count = 1000, size = '1GiB' }}");
+    let fees = |storage| [("cost.storage", storage), ("cost.requests", 0.01), ("cost.replication", 20.0)];
     check("1mo", &bucket("dual-region"), &fees(2.0 * 22.0));
     check("1mo", &bucket("multi-region"), &fees(26.0));
 }
@@ -121,15 +121,15 @@ fn more_regions_cost_more_to_hold_and_to_write() {
 #[test]
 fn versions_pile_up_until_a_rule_deletes_them() {
     let bucket = format!("at = 'aws'\nversioning = true\n{THOUSAND}\nchurn = [{{ age = '1d', replace = '100%' }}]");
-    check("30d", &bucket, &[("stored.live", 1000.0 * GIB), ("stored.noncurrent", 30_000.0 * GIB)]);
+    check("30d", &bucket, &[("live_bytes", 1000.0 * GIB), ("noncurrent_bytes", 30_000.0 * GIB)]);
     let pruned = format!("{bucket}\nlifecycle = [{{ noncurrent = '7d', delete = true }}]");
-    check("30d", &pruned, &[("stored.noncurrent", 7000.0 * GIB), ("fees.requests", 30.0 * 0.005)]);
+    check("30d", &pruned, &[("noncurrent_bytes", 7000.0 * GIB), ("cost.requests", 30.0 * 0.005)]);
 }
 
 /// The day on which a rule for the tenth gets to delete.
 fn day_of_deletion(protection: &str) -> f64 {
     let bucket = format!("at = 'aws'\n{THOUSAND}\nlifecycle = [{{ age = '10d', delete = true }}]\n{protection}");
-    (metric(&keep("100d", &bucket), "bucket.b.stored.mean") / GIB / 10.0 * 1e6).round() / 1e6
+    (metric(&keep("100d", &bucket), "bucket.b.stored_bytes.mean") / GIB / 10.0 * 1e6).round() / 1e6
 }
 
 #[test]
@@ -147,11 +147,11 @@ fn retention_and_holds_put_off_deletion() {
 #[test]
 fn retention_refuses_owners_but_lets_a_version_become_noncurrent() {
     let bucket = format!("at = 'aws'\nretention = '30d'\n{THOUSAND}\nchurn = [{{ age = '1d', delete = '40%' }}]");
-    check("9d", &bucket, &[("refused.protected", 400.0), ("stored.live", 1000.0 * GIB)]);
+    check("9d", &bucket, &[("refused.protected", 400.0), ("live_bytes", 1000.0 * GIB)]);
     check(
         "9d",
         &format!("versioning = true\n{bucket}"),
-        &[("refused.protected", 0.0), ("stored.noncurrent", 400.0 * GIB)],
+        &[("refused.protected", 0.0), ("noncurrent_bytes", 400.0 * GIB)],
     );
 }
 
@@ -159,9 +159,9 @@ fn retention_refuses_owners_but_lets_a_version_become_noncurrent() {
 fn large_objects_are_uploaded_in_parts() {
     // Ten parts, a request to begin and one to end.
     let s3 = "at = 'aws'\npart_size = '100MiB'\ningest = { count = 1000, size = '1000MiB' }";
-    check("1d", s3, &[("fees.requests", 12.0 * 0.005)]);
+    check("1d", s3, &[("cost.requests", 12.0 * 0.005)]);
     let append = "at = 'azure'\nblob = 'append'\ningest = { count = 1000, size = '1GiB' }";
-    check("1d", append, &[("fees.requests", 257.0 * 0.0055)]);
+    check("1d", append, &[("cost.requests", 257.0 * 0.0055)]);
 }
 
 #[test]
@@ -174,7 +174,7 @@ fn each_kind_of_object_has_its_greatest_size() {
         ("at = 'azure'\nblob = 'page'", "8TiB", "8.001TiB"),
     ] {
         let with = |size| format!("{bucket}\nobjects = {{ count = 1, size = '{size}' }}");
-        check("1d", &with(fits), &[("stored.objects", 1.0)]);
+        check("1d", &with(fits), &[("stored_objects", 1.0)]);
         assert!(mistakes(&scenario("1d", &with(too_large))).contains("holds objects of at most"), "{bucket}");
     }
 }
@@ -189,11 +189,11 @@ fn eleven_nines_lose_one_of_ten_million_objects_in_ten_thousand_years() {
 fn a_steady_flow_grows_as_its_integral() {
     // The window keeps the slices few.
     let flow = "at = 'azure'\ningest = { rate = '1000/s', size = '1MB', until = '10s' }";
-    check("20s", flow, &[("stored.objects", 1e4), ("stored.mean", 0.75e10)]);
+    check("20s", flow, &[("stored_objects", 1e4), ("stored_bytes.mean", 0.75e10)]);
     let ramp = "at = 'azure'\ningest = { rate = [{ value = '2000/s', ramp = '10s' }], size = '1MB', until = '10s' }";
-    check("20s", ramp, &[("stored.objects", 1e4)]);
+    check("20s", ramp, &[("stored_objects", 1e4)]);
     let yearly = "at = 'azure'\ningest = { count = 1000, every = '1y', growth = '50%', size = '1MB' }";
-    check("3y", yearly, &[("stored.objects", 1000.0 + 1500.0 + 2250.0)]);
+    check("3y", yearly, &[("stored_objects", 1000.0 + 1500.0 + 2250.0)]);
 }
 
 #[test]
@@ -202,9 +202,9 @@ fn old_objects_start_where_the_rules_have_put_them() {
         objects = { count = 1_000_000, size = '1MiB', age = { dist = 'uniform', min = '0d', max = '100d' } }
         lifecycle = [{ age = '30d', class = 'nearline' }]";
     let results = keep("10d", bucket);
-    assert_near(&results, "bucket.b.stored_in.nearline", 0.8e6 * super::MIB, 0.015);
+    assert_near(&results, "bucket.b.classes.nearline.stored_bytes", 0.8e6 * super::MIB, 0.015);
     assert_near(&results, "bucket.b.moved", 0.1e6, 0.05);
-    assert_eq!(metric(&results, "bucket.b.stored.objects"), 1e6);
+    assert_eq!(metric(&results, "bucket.b.stored_objects"), 1e6);
 }
 
 #[test]
@@ -214,14 +214,14 @@ fn a_distribution_of_sizes_is_split_where_the_rules_are() {
         lifecycle = [{ age = '30d', class = 'standard-ia' }]";
     let results = keep("31d", bucket);
     assert_near(&results, "bucket.b.moved", 0.75e6, 0.015);
-    assert_near(&results, "bucket.b.stored_in.standard-ia", 0.75e6 * 320.0 * 1024.0, 0.015);
+    assert_near(&results, "bucket.b.classes.standard-ia.stored_bytes", 0.75e6 * 320.0 * 1024.0, 0.015);
 }
 
 #[test]
 fn sizes_with_a_long_tail_keep_their_mean() {
     let bucket = "at = 'aws'
         objects = { count = 1_000_000_000, size = { dist = 'lognormal', mean = '10MB', stddev = '200MB' } }";
-    check("1d", bucket, &[("stored.total", 1e16)]);
+    check("1d", bucket, &[("stored_bytes.final", 1e16)]);
 }
 
 #[test]
@@ -238,8 +238,8 @@ fn keys_are_billed_by_version_and_by_call() {
         )
     };
     // A quarter of 80,000 writes and 320,000 reads.
-    assert_all(&run(&text("gcp")), "encryption_key.k", &[("calls", 1e5), ("cost", 0.06 * 10.0 + 0.3)]);
-    assert_all(&run(&text("aws")), "encryption_key.k", &[("cost", 1.0 + 2.0 + 3.0 + 3.0 + 0.3)]);
+    assert_all(&run(&text("gcp")), "encryption_key.k", &[("calls", 1e5), ("cost.total", 0.06 * 10.0 + 0.3)]);
+    assert_all(&run(&text("aws")), "encryption_key.k", &[("cost.total", 1.0 + 2.0 + 3.0 + 3.0 + 0.3)]);
 }
 
 #[test]
@@ -249,8 +249,12 @@ fn quotas_keep_out_buckets_and_bytes() {
         bucket.first = { at = "c", ingest = { count = 10, every = "1d", size = "1GB" }, lifecycle = [{ age = "5d", delete = true }] }
         bucket.second = { at = "c", objects = { count = 3, size = "1GB" } }"#);
     // Each five days take in 10, 10, 5, 0 and 0.
-    assert_all(&results, "bucket.first", &[("stored.peak", 25e9), ("written.objects", 50.0), ("refused.quota", 50.0)]);
-    assert_all(&results, "bucket.second", &[("stored.peak", 0.0), ("refused.quota", 3.0)]);
+    assert_all(
+        &results,
+        "bucket.first",
+        &[("stored_bytes.max", 25e9), ("written_objects", 50.0), ("refused.quota", 50.0)],
+    );
+    assert_all(&results, "bucket.second", &[("stored_bytes.max", 0.0), ("refused.quota", 3.0)]);
 }
 
 #[test]
@@ -260,10 +264,10 @@ fn a_bucket_of_ones_own_has_the_classes_and_prices_that_it_states() {
         [bucket.b]
         at = "dc"
         classes.flash.prices.storage = "$30/TB/mo"
-        classes.tape = { minimum_duration = "4mo", prices = { storage = "$1/TB/mo", write = "$2/1000" } }
+        classes.tape = { min_duration = "4mo", prices = { storage = "$1/TB/mo", write = "$2/1000" } }
         objects = { count = 1000, size = "1GB" }
         lifecycle = [{ age = "1mo", class = "tape" }, { age = "2mo", delete = true }]"#);
-    assert_all(&results, "bucket.b", &[("fees.storage", 31.0), ("fees.early_deletion", 3.0), ("fees.requests", 2.0)]);
+    assert_all(&results, "bucket.b", &[("cost.storage", 31.0), ("cost.early_deletion", 3.0), ("cost.requests", 2.0)]);
 }
 
 #[test]

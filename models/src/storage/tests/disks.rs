@@ -121,13 +121,13 @@ fn loaded(store: &str, step: &str) -> Results {
 fn machines_queue_for_a_share_as_for_one_processor() {
     let results =
         loaded("file_share.f = { at = 'dc', size = '1TB', iops = 100 }", "read = { file_share = 'f', size = '4kB' }");
-    assert_near(&results, "file_share.f.utilization.iops", 0.7, 0.03);
+    assert_near(&results, "file_share.f.iops_utilization.mean", 0.7, 0.03);
     assert_near(&results, "traffic.t.latency.mean", 0.01 / (1.0 - 0.7), 0.08);
 }
 
 #[test]
 fn each_vm_has_a_disk_of_its_own_which_can_fill() {
-    let disk = "disk.d = { on = 'v', size = '10GB', used = '4GB', iops = 100 }";
+    let disk = "disk.d = { on = 'v', size = '10GB', stored = '4GB', iops = 100 }";
     let results = loaded(disk, "write = { disk = 'd', size = '1MB', append = true }");
     assert_all(&results, "disk.d", &[("write.completed", 12_000.0), ("filled", 1.0)]);
     assert_eq!(metric(&results, "traffic.t.errors.disk_full"), metric(&results, "traffic.t.arrived") - 12_000.0);
@@ -155,7 +155,7 @@ fn a_request_that_is_given_up_frees_the_disk() {
         "read = { disk = 'd', size = '100MB' }",
     );
     let text = format!("duration = '10s'\n{text}").replace("on = 'v', steps", "on = 'v', timeout = '2s', steps");
-    assert_all(&run(&text), "disk.d", &[("utilization.throughput", 0.2), ("read.failed", 1.0)]);
+    assert_all(&run(&text), "disk.d", &[("throughput_utilization.mean", 0.2), ("read.failed", 1.0)]);
 }
 
 #[test]
@@ -181,7 +181,7 @@ fn pods_on_one_node_each_read_a_volume_of_their_own() {
         replicas = 2
         pod.volume = 'd'
         steps = [{ read = { disk = 'd', size = '10MB' } }]");
-    assert_all(&results, "disk.d", &[("read.completed", 2.0), ("read.latency.mean", 10.0), ("cost", 20.0)]);
+    assert_all(&results, "disk.d", &[("read.completed", 2.0), ("read.latency.mean", 10.0), ("cost.total", 20.0)]);
 }
 
 #[test]
@@ -190,7 +190,7 @@ fn a_quota_on_disks_stops_vms() {
         cloud.c.quota.disk = '250GB'
         vms.v = { at = 'c', count = 5, cores = 1, memory = '1GiB' }
         disk.d = { on = 'v', size = '100GB' }");
-    assert_eq!(metric(&results, "disk.d.volumes.peak"), 2.0);
+    assert_eq!(metric(&results, "disk.d.volumes.max"), 2.0);
 }
 
 #[test]

@@ -66,8 +66,8 @@ fn a_read_of_an_archive_waits_for_its_restore_and_pays_for_it() {
         let seconds = hours * 3600.0 + 100.0 * super::GIB / 85e6 + 0.15;
         assert_near(&results, "traffic.t.latency.mean", seconds, 1e-5);
         let storage = 100.0 * (0.00099 * months(seconds / 86_400.0) + 0.023 * months(2.0));
-        assert_near(&results, "bucket.b.fees.storage", storage, 1e-5);
-        assert_near(&results, "bucket.b.fees.retrieval", 100.0 * price, 1e-9);
+        assert_near(&results, "bucket.b.cost.storage", storage, 1e-5);
+        assert_near(&results, "bucket.b.cost.retrieval", 100.0 * price, 1e-9);
     }
 }
 
@@ -75,10 +75,10 @@ fn a_read_of_an_archive_waits_for_its_restore_and_pays_for_it() {
 fn what_services_write_is_kept_billed_and_aged() {
     let bucket = format!("[bucket.b]\nat = 'aws'\n{PROMPT}\nlifecycle = [{{ age = '30s', delete = true }}]");
     let results = serve("aws", "rate = '10/s', until = '100s'", "write = { bucket = 'b', size = '1kB' }", &bucket);
-    assert_all(&results, "bucket.b", &[("written.objects", 1000.0), ("fees.requests", 0.005)]);
-    assert_near(&results, "bucket.b.stored.total", 300e3, 0.005);
-    assert_near(&results, "traffic.t.cost.per_thousand", metric(&results, "bucket.b.cost"), 1e-6);
-    assert_near(&results, "service.s.machine_cost", metric(&results, "bucket.b.cost"), 1e-6);
+    assert_all(&results, "bucket.b", &[("written_objects", 1000.0), ("cost.requests", 0.005)]);
+    assert_near(&results, "bucket.b.stored_bytes.final", 300e3, 0.005);
+    assert_near(&results, "traffic.t.cost.per_thousand", metric(&results, "bucket.b.cost.total"), 1e-6);
+    assert_near(&results, "service.s.cost.machines", metric(&results, "bucket.b.cost.total"), 1e-6);
 }
 
 #[test]
@@ -140,7 +140,7 @@ fn storage_goes_down_with_its_zone_or_its_region() {
         ("bucket", "at = 'east'", 0.0, 0.5),
         ("bucket", "at = 'east', class = 'one-zone-ia'", 0.5, 0.5),
         ("bucket", "at = ['east', 'ohio']", 0.0, 0.0),
-        ("bucket", "at = 'east', placement = 'multi-region'", 0.0, 0.0),
+        ("bucket", "at = 'east', redundancy = 'multi-region'", 0.0, 0.0),
         ("disk", "at = 'east', size = '1TB'", 0.5, 0.5),
         ("disk", "at = 'east', size = '1TB', zone = 'b'", 0.0, 0.5),
         ("file_share", "at = 'east', size = '1TB', type = 'efs'", 0.0, 0.5),
@@ -194,8 +194,8 @@ proptest! {
         let begun = ["bucket.b.write", "disk.d.read", "file_share.f.write"]
             .map(|path| value(&format!("{path}.completed")) + value(&format!("{path}.failed")));
         prop_assert!(begun.iter().all(|count| (value("traffic.t.completed")..=value("traffic.t.arrived")).contains(count)));
-        prop_assert_eq!(value("bucket.b.stored.total"), value("bucket.b.write.bytes"));
-        prop_assert!(value("bucket.b.stored.total") <= f64::from(room) * 1e6);
+        prop_assert_eq!(value("bucket.b.stored_bytes.final"), value("bucket.b.write.bytes"));
+        prop_assert!(value("bucket.b.stored_bytes.final") <= f64::from(room) * 1e6);
         prop_assert!((value("file_share.f.filled") * f64::from(room) - value("file_share.f.write.completed")).abs() < 1e-6);
     }
 }

@@ -227,17 +227,17 @@ fn naively(case: &Case) -> Vec<(&'static str, f64)> {
     }
     let count = |state: State| objects.iter().filter(|object| object.state == state).count() as f64;
     vec![
-        ("fees.storage", twin.storage),
-        ("fees.early_deletion", twin.early),
-        ("fees.retrieval", twin.retrieval),
-        ("fees.requests", f64::from(twin.writes + twin.moves)),
-        ("cost", twin.storage + twin.early + twin.retrieval + f64::from(twin.writes + twin.moves)),
-        ("written.objects", twin.writes.into()),
+        ("cost.storage", twin.storage),
+        ("cost.early_deletion", twin.early),
+        ("cost.retrieval", twin.retrieval),
+        ("cost.requests", f64::from(twin.writes + twin.moves)),
+        ("cost.total", twin.storage + twin.early + twin.retrieval + f64::from(twin.writes + twin.moves)),
+        ("written_objects", twin.writes.into()),
         ("refused.protected", twin.refused.into()),
         ("removed", count(State::Gone)),
-        ("stored.live", count(State::Live) * super::GIB),
-        ("stored.noncurrent", count(State::Noncurrent) * super::GIB),
-        ("stored.soft_deleted", count(State::SoftDeleted) * super::GIB),
+        ("live_bytes", count(State::Live) * super::GIB),
+        ("noncurrent_bytes", count(State::Noncurrent) * super::GIB),
+        ("soft_deleted_bytes", count(State::SoftDeleted) * super::GIB),
     ]
 }
 

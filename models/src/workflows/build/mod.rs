@@ -179,7 +179,7 @@ impl Builder<'_, '_> {
             locality_wait: settings.locality_wait.map_or(usual_wait, |wait| wait.0),
             speculates: settings.speculation.unwrap_or(is_mapreduce),
             startup: settings.startup.map_or(Duration::SECOND * is_mapreduce.into(), |startup| startup.0),
-            retries: setup.within(&key.at("retries"), settings.retries.unwrap_or(3), 0, 250),
+            retries: setup.within(&key.at("max_retries"), settings.max_retries.unwrap_or(3), 0, 250),
             retry_delay: settings.retry_delay.unwrap_or_default().0,
             concurrency: setup.within(&key.at("concurrency"), settings.concurrency.unwrap_or(u32::MAX), 1, u32::MAX),
         }

@@ -90,7 +90,7 @@ fn add_cluster(world: &mut World, setup: &mut Setup, name: &str, settings: &Data
             setup.refuse(&key, format!("{} is in a data cluster already\ngive each a pool of its own", own.path));
         }
         (crew.holds_blocks, crew.disk) = (is_worker && is_lasting, disk.filter(|_| is_worker));
-        crew.is_held_back = settings.delete_when_idle.is_some();
+        crew.is_held_back = settings.idle_timeout.is_some();
         own.line().filter(|_| !is_worker).inspect(|line| world.ledger.add_pools(*line, &workers));
     }
     let holders: Vec<_> =
@@ -111,7 +111,7 @@ fn add_cluster(world: &mut World, setup: &mut Setup, name: &str, settings: &Data
         world.ledger.name_thing(line, "core");
         (line, if settings.style.is_some() { Duration::MINUTE } else { Duration::ZERO })
     });
-    let on_demand = settings.delete_when_idle.map(|idle| {
+    let on_demand = settings.idle_timeout.map(|idle| {
         let pools = workers.iter().chain(&masters).filter(|pool| pool.index() < vms.len());
         let usual = if settings.style.is_some() { DATAPROC_STARTUP } else { Duration::ZERO };
         OnDemand {
@@ -124,8 +124,7 @@ fn add_cluster(world: &mut World, setup: &mut Setup, name: &str, settings: &Data
         }
     });
     if settings.startup.is_some() && on_demand.is_none() {
-        setup
-            .refuse(&key.at("startup"), "this cluster is there from the start\nremove this, or add `delete_when_idle`");
+        setup.refuse(&key.at("startup"), "this cluster is there from the start\nremove this, or add `idle_timeout`");
     }
     let stats = &mut world.kernel.stats;
     let hdfs = Hdfs {
@@ -160,7 +159,7 @@ fn take_over(world: &mut World, setup: &mut Setup, cluster: &Key, pool: PoolId) 
         ("lifetime", vms.lifetime.is_some()),
     ];
     for (setting, _) in own_ways.into_iter().filter(|(_, is_stated)| *is_stated) {
-        let text = format!("these VMs come and go with {cluster}\nremove this, or the cluster's `delete_when_idle`");
+        let text = format!("these VMs come and go with {cluster}\nremove this, or the cluster's `idle_timeout`");
         setup.refuse(&Key::of("vms", name).at(setting), text);
     }
     world.compute.start_with(pool, 0);

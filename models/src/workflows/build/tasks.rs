@@ -158,7 +158,7 @@ impl Builder<'_, '_> {
             names.as_ref().map(|names| self.setup.find_all(&key.at(part), names, "task", tasks)).unwrap_or_default()
         };
         let mut links =
-            Links { after: find("after", &task.after), shuffled: find("shuffle", &task.shuffle), ..Links::default() };
+            Links { after: find("needs", &task.needs), shuffled: find("shuffle", &task.shuffle), ..Links::default() };
         let read_key = key.at("read");
         if task.read.as_ref().is_some_and(|names| names.as_slice().is_empty()) {
             self.setup.refuse(&read_key, "this list is empty");
@@ -175,7 +175,7 @@ impl Builder<'_, '_> {
             let (name, own) = tasks.get_index(*parent).expect("it was found");
             let takes_in = own.read.is_some() || own.shuffle.is_some();
             if own.output.is_none() && !(takes_in && (own.output_ratio.is_some() || self.settings.style.is_some())) {
-                let text = format!("`{name}` puts nothing out\ngive it an `output`, or wait for it with `after`");
+                let text = format!("`{name}` puts nothing out\ngive it an `output`, or wait for it with `needs`");
                 self.setup.refuse(&key.at(part), text);
             }
         }

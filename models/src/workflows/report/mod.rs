@@ -105,10 +105,10 @@ pub(super) fn declare(world: &mut World) {
                 probes.recomputed,
                 "The tasks run again because their output was lost.",
             ),
-            ("bytes.read", Unit::Bytes, probes.read, "What tasks read, but for caches in their own worker's memory."),
-            ("bytes.shuffled", Unit::Bytes, probes.shuffled, "What they fetched in shuffles, from any worker."),
-            ("bytes.spilled", Unit::Bytes, probes.spilled, "What they put on disk for lack of memory."),
-            ("bytes.written", Unit::Bytes, probes.written, "What they wrote to stores, without replicas."),
+            ("read_bytes", Unit::Bytes, probes.read, "What tasks read, but for caches in their own worker's memory."),
+            ("shuffled_bytes", Unit::Bytes, probes.shuffled, "What they fetched in shuffles, from any worker."),
+            ("spilled_bytes", Unit::Bytes, probes.spilled, "What they put on disk for lack of memory."),
+            ("written_bytes", Unit::Bytes, probes.written, "What they wrote to stores, without replicas."),
         ] {
             metrics.whole(name, unit, count(counter), meaning);
         }
@@ -144,7 +144,7 @@ pub(super) fn declare(world: &mut World) {
             .whole("blocks.lost", Unit::Count, count(hdfs.lost), "The blocks that lost their last replica.")
             .whole("blocks.under_replicated.max", Unit::Count, Formula::Peak(hdfs.wanting), wanting)
             .whole("blocks.under_replicated.final", Unit::Count, Formula::Final(hdfs.wanting), "As many at the end.")
-            .whole("bytes.copied", Unit::Bytes, count(hdfs.copied), "What was copied to replace lost replicas.");
+            .whole("copied_bytes", Unit::Bytes, count(hdfs.copied), "What was copied to replace lost replicas.");
     }
 }
 
@@ -170,7 +170,7 @@ pub(super) fn report(all: &Workflows, report: &mut Report) {
     ];
     report.tabulate(Table { brief: true, ..table("workflows", "Workflows", Section::Latency) }, &rows, &columns);
     let columns =
-        ["Read", "Shuffled", "Spilled", "Written"].map(|label| (label, format!("bytes.{}", label.to_lowercase())));
+        ["Read", "Shuffled", "Spilled", "Written"].map(|label| (label, format!("{}_bytes", label.to_lowercase())));
     let moves_data = |path: &str| columns.iter().any(|(_, name)| report.metric(path, name) > Some(0.0));
     let movers: Vec<_> = rows.iter().filter(|(_, path)| moves_data(path)).cloned().collect();
     let columns: Vec<_> =
@@ -249,7 +249,7 @@ fn tell_of_clusters(all: &Workflows, report: &mut Report) {
         ("Created", "created"),
         ("There for", "uptime"),
         ("Blocks short of replicas", "blocks.under_replicated.max"),
-        ("Copied again", "bytes.copied"),
+        ("Copied again", "copied_bytes"),
         ("Blocks lost", "blocks.lost"),
     ];
     report.tabulate(Table::new("data-clusters", "Data clusters", Section::Load, &[("Cluster", None)]), &rows, &columns);

@@ -22,7 +22,7 @@ proptest! {
         together in any::<bool>(),
     ) {
         prop_assume!(target != "local" || effect.contains("down") || effect.contains("slow"));
-        let cluster = format!("disk = 'local', dead_after = '5s', {}", if is_on_demand { "delete_when_idle = '1s'" } else { "" });
+        let cluster = format!("disk = 'local', dead_after = '5s', {}", if is_on_demand { "idle_timeout = '1s'" } else { "" });
         let results = run(&format!(
             "seed = {seed}\nduration = '1d'\n{}disk.local = {{ on = 'pool', size = '1TB', throughput = '200MB/s' }}
             bucket.lake.at = 'dc'
@@ -35,7 +35,7 @@ proptest! {
             every = '40s'
             count = 3
             iterations = 2
-            retries = 20
+            max_retries = 20
             tasks.load = {{ read = 'logs', count = 6, cpu = {{ dist = 'exponential', mean = '3s' }}, output = '150MB', cache = {} }}
             tasks.map = {{ read = 'load', cpu = '1s', output_ratio = '0.5x', error_rate = '5%' }}
             tasks.reduce = {{ shuffle = 'map', count = 3, skew = 1, together = {together}, output = '200MB', write = '{store}' }}

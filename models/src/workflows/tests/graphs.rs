@@ -9,9 +9,9 @@ use crate::testing::{column, seeded};
 const DIAMOND: &str = "[workflow.job]
     on = 'pool'
     tasks.a = { cpu = '1s' }
-    tasks.b = { cpu = '2s', after = 'a' }
-    tasks.c = { cpu = '5s', after = 'a' }
-    tasks.d = { cpu = '1s', after = ['b', 'c'] }\n";
+    tasks.b = { cpu = '2s', needs = 'a' }
+    tasks.c = { cpu = '5s', needs = 'a' }
+    tasks.d = { cpu = '1s', needs = ['b', 'c'] }\n";
 
 proptest! {
     #![proptest_config(seeded(40))]
@@ -25,7 +25,7 @@ proptest! {
         for (own, (millis, count, edges)) in tasks.iter().enumerate() {
             let parents = (0..own).filter(|parent| edges >> parent & 1 == 1);
             let names: Vec<String> = parents.clone().map(|parent| format!("t{parent}")).collect();
-            let after = if names.is_empty() { String::new() } else { format!(", after = {names:?}") };
+            let after = if names.is_empty() { String::new() } else { format!(", needs = {names:?}") };
             text += &format!("tasks.t{own} = {{ cpu = '{millis}ms', count = {count}{after} }}\n");
             ends.push(parents.map(|parent| ends[parent]).max().unwrap_or(0) + millis);
         }
@@ -56,7 +56,7 @@ fn the_chart_marks_the_critical_path() {
 fn the_list_scheduler_starts_the_longest_chain_first() {
     let tasks = "tasks.short = { cpu = '4s', count = 2 }
         tasks.head = { cpu = '1s' }
-        tasks.tail = { cpu = '7s', after = 'head' }";
+        tasks.tail = { cpu = '7s', needs = 'head' }";
     let with = |scheduler| {
         makespan(&format!("{}[workflow.job]\non = 'pool'\nscheduler = '{scheduler}'\n{tasks}", cloud("cores = 2")))
     };
@@ -104,7 +104,7 @@ fn files_pass_through_a_store_or_straight_between_vms() {
     };
     expect(&with(""), "makespan", 3.0 + 10.0 + 4.0);
     let stored = with("store = 'nfs'");
-    for (name, expected) in [("time.write", 20.0), ("time.read", 20.0), ("time.compute", 7.0), ("bytes.written", 1e9)] {
+    for (name, expected) in [("time.write", 20.0), ("time.read", 20.0), ("time.compute", 7.0), ("written_bytes", 1e9)] {
         expect(&stored, name, expected);
     }
 }
@@ -148,7 +148,7 @@ fn a_gang_starts_together_and_all_begin_again_if_one_is_lost() {
 
 #[test]
 fn a_run_fails_when_a_task_has_no_retries_left() {
-    let job = "retries = 2, retry_delay = '5s', tasks.a = { cpu = '1s', error_rate = '100%' }";
+    let job = "max_retries = 2, retry_delay = '5s', tasks.a = { cpu = '1s', error_rate = '100%' }";
     let results = run(&format!("{}workflow.job = {{ on = 'pool', {job} }}", cloud("cores = 1")));
     assert_eq!(
         (of_job(&results, "errors.fault"), of_job(&results, "attempts.failed"), results.duration),
@@ -156,7 +156,7 @@ fn a_run_fails_when_a_task_has_no_retries_left() {
     );
     assert_eq!(results.metric("workflow.job.makespan"), None);
     // Two attempts both fail a quarter of the time.
-    let job = "count = 2000, retries = 1, tasks.a = { cpu = '1s', error_rate = '50%' }";
+    let job = "count = 2000, max_retries = 1, tasks.a = { cpu = '1s', error_rate = '50%' }";
     let results = run(&format!("{}workflow.job = {{ on = 'pool', {job} }}", cloud("cores = 1")));
     assert_near(&results, "workflow.job.error_rate", 0.25, 0.12);
 }
@@ -175,7 +175,7 @@ fn runs_keep_to_a_schedule_and_wait_for_each_other() {
 fn calls_start_runs_and_tasks_make_calls() {
     let results = run(&format!(
         "{}service.api = {{ on = 'pool', cpu = '2s' }}
-        workflow.job = {{ on = 'pool', triggered = true, tasks.a.cpu = '30s', tasks.b = {{ after = 'a', call = 'api' }} }}
+        workflow.job = {{ on = 'pool', triggered = true, tasks.a.cpu = '30s', tasks.b = {{ needs = 'a', call = 'api' }} }}
         workflow.outer.tasks.both = {{ call = 'job', count = 2 }}
         topic.files = {{ at = 'public', size = '1kB' }}
         subscription.start = {{ topic = 'files', to = 'job' }}

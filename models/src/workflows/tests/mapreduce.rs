@@ -38,7 +38,7 @@ fn so_is_one_that_fetches_from_a_few_workers_at_a_time() {
 #[test]
 fn a_combiner_shrinks_the_shuffle() {
     let results = shuffle(4, "combiner = '10%'", "");
-    expect(&results, "bytes.shuffled", 4e8);
+    expect(&results, "shuffled_bytes", 4e8);
     expect(&results, "time.shuffle", 1.6);
 }
 
@@ -55,7 +55,7 @@ fn flows_go_by_workers_and_not_by_maps() {
         tasks.reduce = {{ count = 100, shuffle = 'map' }}",
         racks(4, 1, "")
     ));
-    expect(&results, "bytes.shuffled", 1e9);
+    expect(&results, "shuffled_bytes", 1e9);
     assert!(results.events < 10_000, "{} events for 100,000 pairs", results.events);
 }
 
@@ -134,7 +134,7 @@ fn disks_carry_reads_spills_and_the_shuffle() {
     // Read, kept, fetched and written. Past the sort buffer, it is also spilled and merged.
     expect(&with("50MB"), "makespan", 4.0 * 5.0);
     expect(&with("100MB"), "makespan", 6.0 * 10.0);
-    expect(&with("100MB"), "bytes.spilled", 1e8);
+    expect(&with("100MB"), "spilled_bytes", 1e8);
 }
 
 #[test]
@@ -151,8 +151,8 @@ fn blocks_outlive_a_rack_and_are_copied_again() {
     let blocks = |results: &Results, name: &str| metric(results, &format!("data_cluster.hadoop.{name}"));
     // Each of the 80 blocks has replicas in both racks, and the loss is noticed after 630 s.
     let (early, late) = (with(2, "639s"), with(2, "1h"));
-    assert_eq!([blocks(&early, "blocks.under_replicated.final"), blocks(&early, "bytes.copied")], [80.0, 0.0]);
-    assert_eq!([blocks(&late, "blocks.under_replicated.final"), blocks(&late, "bytes.copied")], [0.0, 1e10]);
+    assert_eq!([blocks(&early, "blocks.under_replicated.final"), blocks(&early, "copied_bytes")], [80.0, 0.0]);
+    assert_eq!([blocks(&late, "blocks.under_replicated.final"), blocks(&late, "copied_bytes")], [0.0, 1e10]);
     let three = with(3, "1h");
     assert_eq!([blocks(&three, "blocks.lost"), blocks(&three, "blocks.under_replicated.final")], [0.0, 0.0]);
     assert_eq!(of_job(&three, "completed"), 1.0);

@@ -14,12 +14,12 @@ fn each_mistake_is_named_with_its_place() {
         (job(""), "workflow.job: this has no tasks"),
         ("workflow.job.tasks.a.cpu = '1s'".into(), "workflow.job.tasks.a: this does not say where it runs"),
         (
-            job("tasks.a.after = 'b', tasks.b.after = 'a'"),
+            job("tasks.a.needs = 'b', tasks.b.needs = 'a'"),
             "tasks.a: these tasks wait for each other in a circle: a → b → a",
         ),
         (
-            job("tasks.extract = {}, tasks.b.after = 'extrct'"),
-            "b.after: there is no task called `extrct`; did you mean `extract`?",
+            job("tasks.extract = {}, tasks.b.needs = 'extrct'"),
+            "b.needs: there is no task called `extrct`; did you mean `extract`?",
         ),
         (job("tasks.a.cpu = '1s', tasks.b.read = 'a'"), "b.read: `a` puts nothing out"),
         (job("tasks.a = { cores = 3, gpus = 1 }"), "tasks.a: `a` needs 3 cores and 1 GPU, which no VM"),
@@ -37,7 +37,7 @@ fn each_mistake_is_named_with_its_place() {
             job("style = 'mapreduce', tasks.a.output = '1GB', tasks.b.shuffle = 'a', tasks.c.shuffle = 'b'"),
             "c.shuffle: in MapReduce, what a reducer puts out cannot be shuffled",
         ),
-        (cluster("delete_when_idle = '1min'", "size = '1GB'"), "dataset.d.store: data_cluster.c is on demand"),
+        (cluster("idle_timeout = '1min'", "size = '1GB'"), "dataset.d.store: data_cluster.c is on demand"),
         (cluster("", "size = '100PB'"), "dataset.d.size: all datasets together can have at most"),
         (
             cluster("disk = 'local'", "size = '2GB'") + "\ndisk.local = { on = 'pool', size = '1GB' }",

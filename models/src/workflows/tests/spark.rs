@@ -44,12 +44,12 @@ fn what_does_not_fit_in_memory_goes_to_disk() {
     let disks = "disk.local = { on = 'pool', size = '1TB', throughput = '100MB/s' }
         data_cluster.spark = { workers = 'pool', disk = 'local' }";
     let results = with("2GiB", disks, &format!("style = 'spark'\n{PASSES}"));
-    expect(&results, "bytes.spilled", 4e9);
+    expect(&results, "spilled_bytes", 4e9);
     expect(&results, "makespan", 30.0 + 5.0 * 10.0);
 
     let job = "workflow.job = { on = 'pool', style = 'spark', tasks.a.output = '50GB', tasks.b.shuffle = 'a' }";
     let usable = 0.6 * (64.0 * 1024.0 - 300.0) * 1024.0 * 1024.0;
-    expect(&run(&(cloud("cores = 2") + job)), "bytes.spilled", 50e9 - usable / 2.0);
+    expect(&run(&(cloud("cores = 2") + job)), "spilled_bytes", 50e9 - usable / 2.0);
 }
 
 #[test]
@@ -68,8 +68,8 @@ fn only_lost_cached_partitions_are_computed_again() {
 fn only_lost_shuffle_output_is_made_again_through_its_whole_lineage() {
     let job = "style = 'spark'
         tasks.group = { shuffle = 'load', count = 4, cpu = '5s' }
-        tasks.pause = { after = 'group', cpu = '10s' }
-        tasks.finish = { shuffle = 'group', after = 'pause', count = 4, cpu = '1s' }";
+        tasks.pause = { needs = 'group', cpu = '10s' }
+        tasks.finish = { shuffle = 'group', needs = 'pause', count = 4, cpu = '1s' }";
     // Between them, the pause runs on the first worker from 25 s to 35 s.
     let results = with("64GiB", "fault.crash = { target = 'pool-2', from = '30s' }", job);
     assert_eq!((of_job(&results, "attempts.recomputed"), of_job(&results, "attempts.failed")), (1.0 + 2.0, 0.0));
