@@ -94,7 +94,7 @@ impl SubscriptionState {
     /// Puts a consumer in line for deliveries, if it has room.
     #[inline]
     pub fn offer(&mut self, id: ConsumerId) {
-        let limit = self.window.as_ref().map_or(u32::MAX, |window| window.lasts as u32).min(self.rules.concurrency);
+        let limit = self.window.as_ref().map_or(u32::MAX, |window| window.size as u32).min(self.rules.concurrency);
         let Some(consumer) = self.consumers.get_mut(id) else { return };
         if consumer.busy < limit && consumer.health == Health::Live && !std::mem::replace(&mut consumer.is_free, true) {
             self.free.push_back(id);
@@ -104,7 +104,7 @@ impl SubscriptionState {
     /// A consumer that has room, and a lane for it to read. Both leave their lines.
     #[inline]
     fn next_pair(&mut self) -> Option<(ConsumerId, u32)> {
-        let limit = self.window.as_ref().map_or(u32::MAX, |window| window.lasts as u32);
+        let limit = self.window.as_ref().map_or(u32::MAX, |window| window.size as u32);
         while self.group.is_some() || !self.ready.is_empty() {
             let id = self.free.pop_front()?;
             let Some(consumer) = self.consumers.get_mut(id) else { continue };

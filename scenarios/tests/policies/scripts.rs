@@ -57,7 +57,7 @@ fn remembering_scores_changes_no_choice() {
 
 #[test]
 fn a_scripted_placement_follows_rules_drains_and_consolidation() {
-    let grace = "datacenter.dc.hosts.small.drain=[{ from = '30min', until = '1h' }]";
+    let drain = "datacenter.dc.hosts.small.drain=[{ from = '30min', until = '1h' }]";
     for more in [&["vms.a.spread=racks", "vms.b.anti_affinity=a"][..], &[drain], &["datacenter.dc.consolidation={}"]] {
         let results = assert_twins(DATACENTER, "datacenter.dc.placement", ("first-fit", FIRST_FIT), more);
         assert_eq!(results.metric("datacenter.dc.migrations").is_some_and(|count| count > 0.0), more.len() == 1);

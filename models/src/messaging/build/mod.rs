@@ -91,7 +91,7 @@ fn add_brokers(world: &mut World, setup: &mut Setup, name: &str, settings: &Kafk
                 format!("each broker needs a disk of its own\ngive the disk on = \"{}\"", settings.on),
             );
         }
-        Some((access, disk.size.0.saturating_sub(disk.used.map_or(0, |used| used.0))))
+        Some((access, disk.size.0.saturating_sub(disk.stored.map_or(0, |stored| stored.0))))
     });
     if settings.disk.is_none() {
         world.monitor.assume(&key, "Brokers' disks are never too slow or too small.");
