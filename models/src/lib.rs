@@ -3,43 +3,44 @@
 //! A [`Scenario`] holds the settings of every model. [`World::build`] checks what they mean and makes the world, which
 //! runs to [`Results`](results::Results). Each model is one folder, and one line of the list in `model.rs`.
 
-pub mod billing;
+mod billing;
 pub mod catalog;
 pub mod cluster;
 pub mod compute;
-pub mod databases;
-pub mod demand;
+mod databases;
+mod demand;
 pub mod faults;
-pub mod finance;
+mod finance;
 pub mod functions;
-pub mod hybrid;
+mod hybrid;
 pub mod inputs;
 pub mod jobs;
 mod journal;
 pub mod language;
 mod managed;
-pub mod messaging;
+mod messaging;
 mod model;
 mod monitor;
-pub mod network;
+mod network;
 pub mod policies;
 pub mod questions;
-pub mod quotas;
-pub mod recovery;
+mod quotas;
+mod recovery;
+mod run;
 pub mod sampling;
 pub mod scaling;
 mod scenario;
-pub mod services;
+mod services;
 mod setup;
-pub mod storage;
-pub mod streaming;
+mod storage;
+mod streaming;
 #[cfg(test)]
 mod testing;
-pub mod traffic;
+mod traffic;
 pub mod transfers;
-pub mod warehouse;
+mod warehouse;
 mod watchdog;
-pub mod workflows;
+mod workflows;
 mod world;
 
 pub use journal::{Log, Pick, Watch};

@@ -35,13 +35,6 @@ pub(crate) fn check_sites(setup: &mut Setup, key: &Key, names: &[String]) -> Vec
     sites_of(scenario, names)
 }
 
-/// Refuses each of some keys that is stated.
-pub(crate) fn refuse_stated(setup: &mut Setup, key: &Key, stated: &[(&str, bool)], purpose: &str) {
-    for (name, _) in stated.iter().filter(|(_, is_stated)| *is_stated) {
-        setup.refuse(&key.at(name), format!("`{name}` is for {purpose}\nremove it"));
-    }
-}
-
 /// Opens the lines of one table.
 #[derive(Clone, Copy)]
 pub(crate) struct Bill<'a> {

@@ -8,26 +8,29 @@ use crate::world::World;
 
 /// Hands the list of models to another macro. Each line gives a model's folder, its state and the kinds of table it
 /// reads. A model may use what the models above it have built.
+///
+/// A model that waits for a CPU, a link or a call names its ticket in brackets. Its function `told` gets that back when
+/// the work has ended, with the cause if it failed.
 macro_rules! with_models {
     ($use_them:ident) => {
         $use_them! {
             policies::Policies { policy: OwnPolicy },
             quotas::Quotas { project: Project },
-            compute::Compute { datacenter: Datacenter, cloud: Cloud, vms: Vms },
+            compute::Compute(VmId) { datacenter: Datacenter, cloud: Cloud, vms: Vms },
             network::Network { location: Location, link: Link },
-            storage::Storage { bucket: Bucket, disk: Disk, file_share: FileShare, encryption_key: EncryptionKey },
-            services::Services { service: Service },
+            storage::Storage(Ticket) { bucket: Bucket, disk: Disk, file_share: FileShare, encryption_key: EncryptionKey },
+            services::Services(FrameId) { service: Service },
             functions::Functions { function: Function },
-            cluster::Clusters { cluster: Cluster, pods: Pods, image: Image },
-            databases::Databases { database: Database, api: Api },
-            messaging::Messaging { topic: Topic, subscription: Subscription, kafka: Kafka },
-            warehouse::Warehouses { warehouse: Warehouse },
+            cluster::Clusters(Ticket) { cluster: Cluster, pods: Pods, image: Image },
+            databases::Databases(Ticket) { database: Database, api: Api },
+            messaging::Messaging(Ticket) { topic: Topic, subscription: Subscription, kafka: Kafka },
+            warehouse::Warehouses(Ticket) { warehouse: Warehouse },
             traffic::Clients { traffic: Traffic },
-            streaming::Streaming { stream: Stream },
-            jobs::Batch { jobs: Jobs },
+            streaming::Streaming(Ticket) { stream: Stream },
+            jobs::Batch(JobId) { jobs: Jobs },
             transfers::Bulk { transfers: Transfers },
-            workflows::Workflows { workflow: Workflow, data_cluster: DataCluster, dataset: Dataset },
-            scaling::Scalers {},
+            workflows::Workflows(Ticket) { workflow: Workflow, data_cluster: DataCluster, dataset: Dataset },
+            scaling::Scalers(Event) {},
             faults::Faults { fault: Fault },
             recovery::Recoveries { recovery: Recovery },
             hybrid::Boundaries { boundary: Boundary, residency: Residency },

@@ -8,7 +8,7 @@ use crate::model::with_models;
 use crate::monitor::Objective;
 
 macro_rules! define_scenario {
-    ($($folder:ident::$model:ident { $($kind:ident: $settings:ident),* },)*) => {
+    ($($folder:ident::$model:ident $(($ticket:ident))? { $($kind:ident: $settings:ident),* },)*) => {
         /// The keys at the top of a scenario.
         #[derive(Clone, Debug, Deserialize, JsonSchema)]
         #[serde(deny_unknown_fields)]

@@ -134,6 +134,13 @@ impl Setup<'_> {
         self.problems.push(Problem::new(key, text));
     }
 
+    /// Refuses each of some keys that is stated, since they are only for another `purpose`.
+    pub fn refuse_stated(&mut self, key: &Key, stated: &[(&str, bool)], purpose: &str) {
+        for (name, _) in stated.iter().filter(|(_, is_stated)| *is_stated) {
+            self.refuse(&key.at(name), format!("`{name}` is for {purpose}\nremove it"));
+        }
+    }
+
     /// The value, or `None` once its mistake is reported.
     pub fn accept<T>(&mut self, key: &Key, result: Result<T, impl AsRef<str>>) -> Option<T> {
         result.map_err(|text| self.refuse(key, text)).ok()

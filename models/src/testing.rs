@@ -95,3 +95,26 @@ pub fn column(results: &Results, table: &str, label: &str) -> Vec<Cell> {
     let position = table.columns.iter().position(|column| column.label == label).expect("there is no such column");
     table.rows.iter().map(|row| row[position].clone()).collect()
 }
+
+pub fn metrics<const N: usize>(results: &Results, subject: &str, names: [&str; N]) -> [f64; N] {
+    names.map(|name| metric(results, &format!("{subject}.{name}")))
+}
+
+/// Checks metrics of one subject, to a part in a million.
+#[track_caller]
+pub fn assert_all(results: &Results, subject: &str, expected: &[(&str, f64)]) {
+    for (name, value) in expected {
+        assert_near(results, &format!("{subject}.{name}"), *value, 1e-6);
+    }
+}
+
+/// The summary and the notices, one a line.
+pub fn said(results: &Results) -> String {
+    let notices = results.notices.iter().map(|notice| notice.text.as_str());
+    results.summary.iter().map(|statement| statement.text.as_str()).chain(notices).collect::<Vec<_>>().join("\n")
+}
+
+#[track_caller]
+pub fn assert_says(results: &Results, words: &str) {
+    assert!(said(results).contains(words), "{}", said(results));
+}

@@ -1,9 +1,8 @@
 //! The state of a run, and the loop that advances it.
 
-use jiff::civil::DateTime;
-use results::{Notation, Results, RowSink};
+use results::{Results, RowSink};
 use sim_core::stats::{Formula, WatchId};
-use sim_core::{Due, Duration, Kernel, Seed, Sharing, Time};
+use sim_core::{Due, Duration, Kernel, Sharing, Time};
 
 use crate::billing::Ledger;
 use crate::inputs::Inputs;
@@ -12,61 +11,15 @@ use crate::language::Span;
 use crate::model::{Model, Signal, with_models};
 use crate::monitor::{Cause, MetricInfo, Monitor, Recorder, Report};
 use crate::policies::Library;
+use crate::run::Run;
 use crate::setup::Setup;
 use crate::watchdog::Watchdog;
 use crate::{Key, Problem, Scenario, jobs, services};
 
 const MOST_TABLES: usize = 20_000;
 
-/// Who is to be told when a piece of work on a shared resource is done.
-#[derive(Clone, Copy)]
-pub(crate) enum Waiter {
-    Frame(services::FrameId),
-    Job(jobs::JobId),
-    Attempt(crate::workflows::AttemptId),
-    Haul(crate::workflows::HaulId),
-    Migration(crate::compute::VmId),
-    Storage(crate::storage::Ticket),
-    Cluster(crate::cluster::Ticket),
-    Scaling(crate::scaling::Event),
-    Databases(crate::databases::Ticket),
-    Messaging(crate::messaging::Ticket),
-    Warehouse(crate::warehouse::Ticket),
-    Streaming(crate::streaming::Ticket),
-}
-
-impl Waiter {
-    #[inline(always)]
-    pub fn resume(self, world: &mut World) {
-        match self {
-            Waiter::Frame(frame) => services::work_done(world, frame),
-            Waiter::Job(job) => jobs::work_done(world, job),
-            Waiter::Attempt(attempt) => crate::workflows::work_done(world, attempt),
-            Waiter::Migration(vm) => crate::compute::continue_migration(world, vm),
-            Waiter::Storage(ticket) => crate::storage::work_done(world, ticket),
-            Waiter::Cluster(ticket) => crate::cluster::work_done(world, ticket),
-            Waiter::Scaling(event) => crate::scaling::Scalers::handle(world, event),
-            _ => self.tell(world, None),
-        }
-    }
-
-    /// Says how work that can fail has ended. Only some waiters ask for such work.
-    #[inline(never)]
-    pub fn tell(self, world: &mut World, failure: Option<Cause>) {
-        match self {
-            Waiter::Attempt(attempt) => crate::workflows::answered(world, attempt, failure),
-            Waiter::Haul(haul) => crate::workflows::leg_ended(world, haul, failure),
-            Waiter::Databases(ticket) => crate::databases::told(world, ticket, failure),
-            Waiter::Messaging(ticket) => crate::messaging::told(world, ticket, failure),
-            Waiter::Warehouse(ticket) => crate::warehouse::told(world, ticket, failure),
-            Waiter::Streaming(ticket) => crate::streaming::told(world, ticket, failure),
-            _ => unreachable!("it waits only for work that cannot fail"),
-        }
-    }
-}
-
 macro_rules! define_world {
-    ($($folder:ident::$model:ident $kinds:tt,)*) => {
+    ($($folder:ident::$model:ident $(($ticket:ident))? { $($kinds:tt)* },)*) => {
         /// Everything in one run.
         #[derive(Default)]
         pub struct World {
@@ -86,6 +39,29 @@ macro_rules! define_world {
             $($model(<crate::$folder::$model as Model>::Event),)*
         }
 
+        /// Who is to be told when a piece of work has ended.
+        #[derive(Clone, Copy)]
+        pub(crate) enum Waiter {
+            $($($model(crate::$folder::$ticket),)?)*
+        }
+
+        impl Waiter {
+            #[inline(never)]
+            pub fn tell(self, world: &mut World, failure: Option<Cause>) {
+                self.tell_inline(world, failure);
+            }
+
+            #[inline(always)]
+            fn tell_inline(self, world: &mut World, failure: Option<Cause>) {
+                match self {
+                    $($(Waiter::$model(ticket) => {
+                        let ticket: crate::$folder::$ticket = ticket;
+                        crate::$folder::told(world, ticket, failure)
+                    })?)*
+                }
+            }
+        }
+
         $(impl From<crate::$folder::Event> for Event {
             #[inline]
             fn from(event: crate::$folder::Event) -> Event {
@@ -97,7 +73,7 @@ macro_rules! define_world {
             #[inline]
             fn handle(&mut self, event: Event) {
                 match event {
-                    Event::WorkDone(due) => self.sharing.finish(self.kernel.now(), due).resume(self),
+                    Event::WorkDone(due) => self.sharing.finish(self.kernel.now(), due).tell_inline(self, None),
                     $(Event::$model(event) => crate::$folder::$model::handle(self, event),)*
                 }
             }
@@ -150,67 +126,6 @@ impl From<Due> for Event {
 pub struct Probe {
     id: WatchId,
     formula: Formula,
-}
-
-/// What holds for a run as a whole.
-#[derive(Default)]
-pub(crate) struct Run {
-    pub title: String,
-    seed: u64,
-    /// When the run ends, unless that is when the work does.
-    pub end: Option<Time>,
-    pub warmup: Time,
-    /// The date at time zero.
-    pub start: Option<DateTime>,
-    pub currency: String,
-    pub max_in_flight: u32,
-    pub sink: Option<Box<dyn RowSink>>,
-    pub events: u64,
-    watchdog: Watchdog,
-    started: bool,
-    over: bool,
-    fault: Option<Problem>,
-}
-
-impl Run {
-    pub fn seed(&self) -> Seed {
-        Seed(self.seed)
-    }
-
-    pub fn notation(&self) -> Notation<'_> {
-        Notation { currency: &self.currency, start: self.start }
-    }
-
-    /// Stops the run, which then gives this problem and no results.
-    #[cold]
-    pub fn fail(&mut self, problem: Problem) {
-        self.fault.get_or_insert(problem);
-        self.over = true;
-    }
-
-    /// Ends the run before its time, with results.
-    pub fn stop(&mut self) {
-        self.over = true;
-    }
-
-    fn new(setup: &mut Setup) -> Run {
-        let scenario = setup.scenario;
-        let end = setup.lasting(&Key::top("duration"), scenario.duration).map(Time::from);
-        let warmup = scenario.warmup.map_or(Time::ZERO, Span::time);
-        if end.is_some_and(|end| warmup >= end) {
-            setup.refuse(&Key::top("warmup"), "the warm-up leaves nothing to measure\nmake it shorter than `duration`");
-        }
-        let max_in_flight = scenario.max_in_flight.unwrap_or(1_000_000);
-        Run {
-            title: scenario.title.clone().unwrap_or_default(),
-            seed: scenario.seed.unwrap_or(1),
-            end,
-            warmup,
-            start: scenario.start.map(|date| date.0),
-            max_in_flight: setup.within(&Key::top("max_in_flight"), max_in_flight, 1, 500_000_000),
-            ..Run::default()
-        }
-    }
 }
 
 impl World {

@@ -52,6 +52,12 @@ impl Time {
     pub fn as_secs_f64(self) -> f64 {
         self.elapsed().as_secs_f64()
     }
+
+    /// Undoes [`as_nanos`](Self::as_nanos).
+    #[inline]
+    pub(crate) const fn from_nanos(nanos: u64) -> Time {
+        Time(nanos)
+    }
 }
 
 #[allow(missing_docs, reason = "the names say it all")]
@@ -94,14 +100,6 @@ impl Duration {
 
     pub fn as_secs_f64(self) -> f64 {
         self.as_nanos_f64() / 1e9
-    }
-}
-
-impl Time {
-    /// Undoes [`as_nanos`](Self::as_nanos).
-    #[inline]
-    pub(crate) const fn from_nanos(nanos: u64) -> Time {
-        Time(nanos)
     }
 }
 

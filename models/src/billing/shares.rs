@@ -21,6 +21,13 @@ pub(crate) struct Use {
     pub visits: u64,
 }
 
+impl std::ops::AddAssign for Use {
+    #[inline(always)]
+    fn add_assign(&mut self, more: Use) {
+        (self.work, self.visits) = (self.work + more.work, self.visits + more.visits);
+    }
+}
+
 struct Payer {
     /// By pool.
     uses: Vec<Use>,
@@ -105,7 +112,7 @@ impl Ledger {
     /// Adds to what a service has done on a pool.
     pub fn serve(&mut self, path: &str, pool: PoolId, more: Use) {
         let Some(used) = self.payers.services.get_mut(path).map(|service| service.use_of(pool)) else { return };
-        (used.work, used.visits) = (used.work + more.work, used.visits + more.visits);
+        *used += more;
     }
 
     fn all_payers(&self) -> impl Iterator<Item = &Payer> {

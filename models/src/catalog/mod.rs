@@ -277,10 +277,3 @@ fn sized<'a>(
 ) -> Vec<PartPrice<'a>> {
     vec![(Part::Cores, core.times(cores.into()), of_core), (Part::Memory, each.of(memory), of_memory)]
 }
-
-impl Quote<'_> {
-    /// The price of a unit in the first tier that is not free.
-    pub fn first_price(&self) -> Decimal {
-        self.tariff.tiers.iter().map(|(price, _)| *price).find(|price| !price.is_zero()).unwrap_or_default()
-    }
-}

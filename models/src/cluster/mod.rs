@@ -145,7 +145,7 @@ pub(crate) enum Ticket {
 }
 
 #[inline(never)]
-pub(crate) fn work_done(world: &mut World, ticket: Ticket) {
+pub(crate) fn told(world: &mut World, ticket: Ticket, _: Option<Cause>) {
     match ticket {
         Ticket::Job(cluster, pod) => act(world, cluster, |cluster, world| cluster.work_done(world, pod)),
         Ticket::Pull(cluster, node) => act(world, cluster, |cluster, world| cluster.pulled(world, node)),

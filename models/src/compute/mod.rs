@@ -31,8 +31,8 @@ pub use hypervisor::{Hypervisor, Hypervisors, OwnHypervisor};
 pub(crate) use layout::{Row, Spot};
 pub(crate) use lifecycle::{become_ready, crash, let_go, release, retire};
 pub use load::{Load, LoadStep};
-pub(crate) use migration::continue_migration;
 pub use migration::settings::*;
+pub(crate) use migration::told;
 pub(crate) use pools::{Pool, Vm, VmState};
 pub(crate) use report::Listing;
 pub use settings::*;
@@ -265,7 +265,7 @@ impl Model for Compute {
             Event::LoadChange(vm) => load::change(world, vm),
             Event::OutOfCredits(vm) => credits::run_out(world, vm),
             Event::SwitchedOff(host) => hosts::switched_off(world, host),
-            Event::MigrationStep(vm) => continue_migration(world, vm),
+            Event::MigrationStep(vm) => told(world, vm, None),
             Event::Resettle(site) => migration::resettle(world, site),
             // The second event follows every change of load at this instant.
             Event::ConsolidationDue(site) if goes_on(world) => {

@@ -34,7 +34,7 @@ use probes::Probes;
 use queues::{QueueId, Queues, Ticket};
 use results::Table;
 use running::{Activity, Stage};
-pub(crate) use running::{operated, work_done};
+pub(crate) use running::{operated, told};
 pub use seats::Gpus;
 use seats::Size;
 pub use settings::*;

@@ -6,6 +6,7 @@ use super::pool::run_time;
 use super::queues::{self, History};
 use super::seats::Size;
 use super::{Event, Gpus, JobId, losses, news, table};
+use crate::billing::Use;
 use crate::compute::{self, VmId};
 use crate::language::Work;
 use crate::monitor::Cause;
@@ -90,9 +91,8 @@ pub(super) fn start(world: &mut World, id: JobId, vm_id: VmId, left: Work) {
         job.started = Some(now);
         world.kernel.stats.record(set.probes.wait, now - job.row.at);
     }
-    let (used, work) = (world.ledger.use_of(set.payer, vm.pool), left.0 * f64::from(job.row.cores));
-    used.work += work;
-    used.visits += 1;
+    let work = left.0 * f64::from(job.row.cores);
+    *world.ledger.use_of(set.payer, vm.pool) += Use { work, visits: 1 };
     world.jobs.pools[vm.pool].credit(job.set, vm.number, work);
     if job.stage == Stage::Compute { compute(world, id, vm_id, left) } else { access(world, id) }
 }
@@ -101,7 +101,7 @@ pub(super) fn start(world: &mut World, id: JobId, vm_id: VmId, left: Work) {
 fn compute(world: &mut World, id: JobId, vm: VmId, left: Work) {
     let (job, vm) = (&mut world.jobs.jobs[id], &world.compute.vms[vm]);
     let spec = TaskSpec { cap: vm.speed, count: job.row.cores, ..TaskSpec::new(left.0) };
-    let task = world.sharing.start(world.kernel.now(), vm.cpu, spec, Waiter::Job(id));
+    let task = world.sharing.start(world.kernel.now(), vm.cpu, spec, Waiter::Batch(id));
     job.activity = Activity::Computing(task);
 }
 
@@ -149,7 +149,7 @@ pub(super) fn interrupt(world: &mut World, id: JobId) -> Work {
 }
 
 #[inline]
-pub(crate) fn work_done(world: &mut World, id: JobId) {
+pub(crate) fn told(world: &mut World, id: JobId, _: Option<Cause>) {
     let job = &mut world.jobs.jobs[id];
     if job.stage != Stage::Compute {
         operated(world, id, None);

@@ -107,7 +107,7 @@ impl Source {
         }
     }
 
-    pub fn align(&mut self, run: &crate::world::Run) {
+    pub fn align(&mut self, run: &crate::run::Run) {
         if let Rows::Generated(generator) = &mut self.rows
             && let Timing::Arriving(arrivals) = &mut generator.timing
         {

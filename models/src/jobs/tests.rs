@@ -7,7 +7,7 @@ mod twins;
 use results::{Cell, Results};
 
 use crate::inputs::{Inputs, JobRow, JobTrace, Trace};
-use crate::testing::{assert_near, column, metric, mistakes, run};
+use crate::testing::{assert_near, column, metric, mistakes, run, said};
 use crate::{Key, Problem};
 
 const SPACE: &str = "sharing = 'space-shared'";
@@ -51,11 +51,6 @@ fn ends(results: &Results) -> Vec<f64> {
 
 fn places(results: &Results) -> Vec<String> {
     texts(by_job(results, "VM"))
-}
-
-fn says(results: &Results, words: &str) -> bool {
-    let notices = results.notices.iter().map(|notice| &notice.text);
-    results.summary.iter().map(|statement| &statement.text).chain(notices).any(|text| text.contains(words))
 }
 
 /// Stands for every trace.
@@ -133,7 +128,7 @@ fn a_job_that_no_vm_can_hold_is_rejected_with_a_reason() {
         let results = run(&format!("{text}[objectives]\n'jobs.j.makespan' = '< 1h'"));
         assert_eq!(texts(by_job(&results, "Status")), ["rejected: too large", "completed"]);
         assert_eq!(metric(&results, "jobs.j.errors.too_large"), 1.0);
-        assert!(says(&results, "Job 0 of jobs.j, which needs 8 cores,"));
+        assert!(said(&results).contains("Job 0 of jobs.j, which needs 8 cores,"));
         assert!(!results.objectives_held());
     }
 }
@@ -158,7 +153,7 @@ fn a_run_ends_when_its_jobs_can_never_start() {
         assert_eq!((ends(&results), results.duration), (vec![10.0, -1.0], 10.0));
         assert_eq!(results.metric("jobs.j.makespan"), None);
         assert_eq!(metric(&results, "jobs.j.deadlines.missed"), 1.0);
-        assert!(says(&results, "1 job could never run"));
+        assert!(said(&results).contains("1 job could never run"));
     }
 }
 
@@ -262,7 +257,7 @@ fn an_overload_is_bounded_and_reported_and_nothing_vanishes() {
             ["arrived", "completed", "rejected", "in_flight"].map(|name| metric(&results, &format!("jobs.j.{name}")));
         assert_eq!(arrived, completed + rejected + in_flight);
         assert!(in_flight <= 50.0 && (3550.0..=3600.0).contains(&completed));
-        assert!(says(&results, "overloaded: work at jobs.j piled up"));
+        assert!(said(&results).contains("overloaded: work at jobs.j piled up"));
     }
 }
 
@@ -273,7 +268,7 @@ fn deadlines_count_from_submission() {
     // In time to the nanosecond; 5 s late; unfinished and 9 s late; still open; rejected.
     let figures = ["deadlines.met", "deadlines.missed", "deadlines.miss_rate", "tardiness.max"];
     assert_eq!(figures.map(|name| metric(&results, &format!("jobs.j.{name}"))), [1.0, 3.0, 0.75, 9.0]);
-    assert!(says(&results, "missed 3 of 4 deadlines"));
+    assert!(said(&results).contains("missed 3 of 4 deadlines"));
 }
 
 #[test]
@@ -306,7 +301,7 @@ fn a_job_needs_its_cores_and_its_gpus_on_one_vm() {
             "[cloud.c]\n{pools}[jobs.j]\non = ['wide', 'gpu']\nlength = '1s'\ncores = [1, 8, 8]\ngpus = [1, 0, 1]\n{assign}"
         ));
         assert_eq!(places(&results), ["gpu-0", "wide-0", ""]);
-        assert!(says(&results, "needs 8 cores and 1 GPU"));
+        assert!(said(&results).contains("needs 8 cores and 1 GPU"));
     }
 }
 

@@ -7,7 +7,6 @@ use super::delivery::{self, Handler};
 use super::log::Cohort;
 use super::{Messaging, ParcelId, SubscriptionId, TopicId, subscriptions};
 use crate::Key;
-use crate::managed::refuse_stated;
 use crate::network::End;
 use crate::services::ServiceId;
 use crate::setup::Setup;
@@ -55,7 +54,7 @@ pub(crate) fn open_reader(
         ("dead_letter", settings.dead_letter.is_some()),
         ("poison", settings.poison.is_some()),
     ];
-    refuse_stated(setup, &Key::of("subscription", name), &stated, "a subscription that no stream reads");
+    setup.refuse_stated(&Key::of("subscription", name), &stated, "a subscription that no stream reads");
     subscription.handler = Handler::Reader { hear, number, is_hungry: true };
     subscription.rules.is_ordered = settings.ordered;
     // It has no lanes if its topic could not be found.

@@ -5,7 +5,7 @@ use sim_core::stats::{Formula, Point, Stats, Timeline};
 use sim_core::{Duration, Time};
 
 use super::{Backlog, MOST_FEATURED, Monitor};
-use crate::world::Run;
+use crate::run::Run;
 
 const WINDOWS: usize = 32;
 /// Growth is looked for in so many equal stretches of the run, each larger than the last by this factor. Short ones

@@ -5,7 +5,7 @@ use sim_core::Time;
 use sim_core::stats::{Formula, Point};
 
 use super::Monitor;
-use crate::world::Run;
+use crate::run::Run;
 
 /// A resource has run out when at least this share of it is in use...
 const FULL: f64 = 0.97;

@@ -8,8 +8,8 @@ use sim_core::{Duration, Time};
 
 use super::{Delays, Metric, Monitor, Period, is_under, recorder::round_width};
 use crate::language::{Money, Number, OrTable, Price, Quantity, Rate, Share, Size, Span, nearest};
+use crate::run::Run;
 use crate::setup::Setup;
-use crate::world::Run;
 use crate::{Key, Problem};
 
 const MOST_WINDOWS: u64 = 1_000_000;

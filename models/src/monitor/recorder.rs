@@ -6,8 +6,8 @@ use sim_core::{Duration, Time};
 use super::objectives::Judge;
 use super::{Monitor, Period, Report, backlogs, bottleneck, warmup};
 use crate::questions::Purpose;
+use crate::run::Run;
 use crate::setup::Setup;
-use crate::world::Run;
 use crate::{Key, Problem};
 
 const USUAL_POINTS: u64 = 240;

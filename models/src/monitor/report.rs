@@ -9,7 +9,7 @@ use sim_core::stats::{Formula, HistogramId, Point, Statistic, Window};
 
 use super::objectives::Judge;
 use super::{Cause, Line, MOST_FEATURED, Monitor, Period, is_under};
-use crate::world::Run;
+use crate::run::Run;
 
 /// More lines than this cannot be told apart.
 const MOST_SERIES: usize = 8;

@@ -22,7 +22,7 @@ slotmap::new_key_type! {
 #[derive(Clone, Copy)]
 pub(crate) enum Recipient {
     /// It cannot be told of failure, so its flow waits for a route. A migration is aborted instead.
-    Waiter(Waiter),
+    Patient(Waiter),
     /// Its flow fails if it loses its way.
     Told(Waiter),
     Frame(services::FrameId),
@@ -107,7 +107,7 @@ pub(crate) fn transfer(
     ship(
         world,
         Shipment { limit, ..Shipment::new(End::Machine(from), End::Machine(to), bytes, luck) },
-        Recipient::Waiter(waiter),
+        Recipient::Patient(waiter),
     )
 }
 
@@ -197,8 +197,7 @@ pub(super) fn deliver(world: &mut World, id: FlowId, failure: Option<Cause>) {
         accounts::record(world, shipment.from, shipment.to, shipment.bytes);
     }
     match passage.map(|passage| passage.recipient) {
-        Some(Recipient::Waiter(waiter)) => waiter.resume(world),
-        Some(Recipient::Told(waiter)) => waiter.tell(world, failure),
+        Some(Recipient::Patient(waiter) | Recipient::Told(waiter)) => waiter.tell(world, failure),
         Some(Recipient::Frame(frame)) => services::carried(world, frame, has_arrived),
         Some(Recipient::Transfer(ticket)) => transfers::ended(world, ticket, failure),
         Some(Recipient::Storage(ticket)) => crate::storage::carried(world, ticket, has_arrived),
@@ -239,8 +238,8 @@ pub(super) fn review(world: &mut World) {
         let loss = loss(passage);
         match recipient {
             _ if loss.is_none() && find_path(world, &shipment).is_some() => launch(world, id),
-            Recipient::Waiter(Waiter::Migration(vm)) => crate::compute::outage::abort_migration(world, vm),
-            Recipient::Waiter(_) => {}
+            Recipient::Patient(Waiter::Compute(vm)) => crate::compute::outage::abort_migration(world, vm),
+            Recipient::Patient(_) => {}
             _ => deliver(world, id, loss.or(Some(why_no_path(world, shipment.from, shipment.to)))),
         }
     }

@@ -2,17 +2,13 @@
 
 use results::{Cell, Results};
 
-use crate::testing::{column, metric, mistakes, run};
+use crate::testing::{column, metric, metrics, mistakes, run};
 
 /// A cloud `c` with the given keys, and pools in it of VMs with 4 cores, for a day.
 fn scenario(cloud: &str, pools: &[(&str, &str)]) -> String {
     let pools =
         pools.iter().map(|(name, keys)| format!("vms.{name} = {{ at = 'c', cores = 4, memory = '1GiB', {keys} }}\n"));
     format!("duration = '1d'\ncloud.c = {{ {cloud} }}\n{}", pools.collect::<String>())
-}
-
-fn metrics<const N: usize>(results: &Results, subject: &str, names: [&str; N]) -> [f64; N] {
-    names.map(|name| metric(results, &format!("{subject}.{name}")))
 }
 
 fn summary(results: &Results) -> String {

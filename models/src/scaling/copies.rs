@@ -28,7 +28,7 @@ fn store_of(world: &World, pool: PoolId) -> Spot {
 /// Sends bytes from the home of a pool that is burst into, and has `done` follow. If there is no route, `retry` does.
 fn copy(world: &mut World, pool: PoolId, to: Spot, bytes: f64, [done, retry]: [Event; 2]) -> Option<FlowId> {
     let from = store_of(world, world.compute.pools[pool].origin);
-    let flow = network::transfer(world, from, to, bytes, None, Waiter::Scaling(done));
+    let flow = network::transfer(world, from, to, bytes, None, Waiter::Scalers(done));
     if flow.is_none() {
         compute::schedule_endless(world, world.kernel.now() + PAUSE, retry);
     }

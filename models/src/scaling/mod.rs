@@ -202,3 +202,7 @@ impl Model for Scalers {
         report::report(world, report);
     }
 }
+
+pub(crate) fn told(world: &mut World, event: Event, _: Option<crate::monitor::Cause>) {
+    Scalers::handle(world, event);
+}

@@ -52,7 +52,7 @@ pub(crate) fn request(
 }
 
 #[inline(always)]
-pub(crate) fn work_done(world: &mut World, id: FrameId) {
+pub(crate) fn told(world: &mut World, id: FrameId, _: Option<Cause>) {
     let frame = &mut world.services.frames[id];
     if let State::Computing { has_thread: true, .. } = frame.leave_state(world.kernel.now(), &mut world.services.trails)
     {
@@ -274,7 +274,7 @@ fn start_computing(
 ) {
     replica.charge(ledger, frame.errand.payer, Use { work, visits: 0 });
     let speed = replica.vm.map_or(replica.speed, |vm| compute.vms[vm].speed);
-    let task = sharing.start(now, replica.cpu, TaskSpec { cap: speed, ..TaskSpec::new(work) }, Waiter::Frame(id));
+    let task = sharing.start(now, replica.cpu, TaskSpec { cap: speed, ..TaskSpec::new(work) }, Waiter::Services(id));
     let (alone, has_thread) = (Duration::from_nanos_f64(work / speed), replica.threads.is_some());
     frame.state = State::Computing { task, alone, has_thread };
 }

@@ -33,7 +33,7 @@ mod trips;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use calls::{CallPlan, EdgeCache, Target, target};
-pub(crate) use engine::{carried, operated, request, work_done};
+pub(crate) use engine::{carried, operated, request, told};
 pub(crate) use estimate::Demand;
 pub(crate) use frame::{Answer, Delay, FrameId, Given};
 use frame::{Caller, Frame};

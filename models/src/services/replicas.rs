@@ -144,13 +144,6 @@ impl Replica {
     }
 }
 
-impl std::ops::AddAssign for Use {
-    #[inline(always)]
-    fn add_assign(&mut self, more: Use) {
-        (self.work, self.visits) = (self.work + more.work, self.visits + more.visits);
-    }
-}
-
 impl Services {
     fn keep_rosters(&mut self) {
         if !std::mem::replace(&mut self.keeps_rosters, true) {

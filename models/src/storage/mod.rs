@@ -18,7 +18,7 @@ pub use disks::settings::*;
 pub(crate) use disks::{DiskId, VolumeId, claim, equip, find_claimable, mount, strip, unmount};
 pub(crate) use health::{impair, set_outage, set_slowdown};
 pub use keys::EncryptionKey;
-pub(crate) use operations::{OperationId, Requester, Ticket, begin, begin_sized, cancel, carried, work_done};
+pub(crate) use operations::{OperationId, Requester, Ticket, begin, begin_sized, cancel, carried, told};
 use results::{Notation, Unit};
 use sim_core::{Duration, Id, IdVec, Stream};
 use slotmap::SlotMap;

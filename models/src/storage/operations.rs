@@ -188,7 +188,7 @@ fn end_if_moved(world: &mut World, id: OperationId) {
     }
 }
 
-pub(crate) fn work_done(world: &mut World, Ticket(id, limited): Ticket) {
+pub(crate) fn told(world: &mut World, Ticket(id, limited): Ticket, _: Option<Cause>) {
     let operation = &mut world.storage.operations[id];
     if let (Some(limited), Ok(Service { target: Target::Volume(volume), .. })) = (limited, operation.service) {
         operation.tasks[limited as usize] = None;

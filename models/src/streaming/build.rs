@@ -15,7 +15,7 @@ use crate::billing::{self, LineId, Measure};
 use crate::catalog::Provider;
 use crate::compute::PoolId;
 use crate::language::Span;
-use crate::managed::{Bill, connector, refuse_stated};
+use crate::managed::{Bill, connector};
 use crate::messaging::{self, TopicId};
 use crate::network::PlaceId;
 use crate::services::{self, CallPlan, EndpointId, Target};
@@ -64,7 +64,7 @@ fn stream(world: &mut World, setup: &mut Setup, key: &Key, settings: &Stream) ->
     let bundle_size = setup.within(&key.at("bundle"), settings.bundle.unwrap_or(in_a_second), 1, 10_000) as usize;
     let is_delayed = settings.event_delay.is_some();
     let misplaced = [("watermark_delay", settings.watermark_delay.is_some() && !is_delayed)];
-    refuse_stated(setup, key, &misplaced, "streams that have an `event_delay`");
+    setup.refuse_stated(key, &misplaced, "streams that have an `event_delay`");
     let usual = if is_delayed { Duration::SECOND * 10 } else { Duration::ZERO };
     let watermark_delay = span(setup, &key.at("watermark_delay"), settings.watermark_delay).unwrap_or(usual);
     let threads = settings.threads.map(|threads| setup.within(&key.at("threads"), threads, 1, 10_000));
@@ -127,8 +127,7 @@ fn stages(world: &mut World, setup: &mut Setup, key: &Key, settings: &Stream, pl
         }
         let (after, ratio) = (after.filter(|after| *after < position), own.ratio.map_or(1.0, |ratio| ratio.0));
         setup.at_most_one(&key, &[("window", own.window.is_some()), ("ratio", own.ratio.is_some())]);
-        refuse_stated(
-            setup,
+        setup.refuse_stated(
             &key,
             &[("keys", own.keys.is_some() && own.window.is_none())],
             "stages that have a `window`",
@@ -203,7 +202,7 @@ fn sink(world: &mut World, setup: &mut Setup, key: &Key, stage: &StreamStage, pl
     let batch = stage.batch.map(|batch| setup.within(&key.at("batch"), batch, 1, WHOLE_BUNDLE as u32) as usize);
     let Some(to) = &stage.to else {
         let misplaced = [("batch", batch.is_some() && stage.write.is_none())];
-        refuse_stated(setup, key, &misplaced, "stages that have a `to` or a `write`");
+        setup.refuse_stated(key, &misplaced, "stages that have a `to` or a `write`");
         let access = (stage.write.as_ref()?, Direction::Write);
         let access = connector(world, setup, &key.at("write"), access, places, "the stage's results")?;
         return Some(Sink { outlet: Outlet::Store(access), service: None, batch: batch.unwrap_or(WHOLE_BUNDLE) });

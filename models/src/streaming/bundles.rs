@@ -9,6 +9,7 @@ use super::sinks::{self, Write};
 use super::watermarks::{Lot, line_up};
 use super::windows::Fate;
 use super::{BundleId, Event, Record, StreamId, StreamState, Streaming, report, workers};
+use crate::billing::Use;
 use crate::compute::{self, VmId};
 use crate::journal::{Log, Note, note};
 use crate::managed;
@@ -254,8 +255,7 @@ fn compute(world: &mut World, id: BundleId) {
         Source::Inbox(stage) => ready = stream.sort(bundle, stage, machine.speed, now),
         _ => stream.transform(bundle),
     }
-    let used = world.ledger.use_of(stream.payer, machine.pool);
-    (used.work, used.visits) = (used.work + bundle.work, used.visits + 1);
+    *world.ledger.use_of(stream.payer, machine.pool) += Use { work: bundle.work, visits: 1 };
     if bundle.work > 0.0 {
         let spec = TaskSpec { cap: machine.speed, ..TaskSpec::new(bundle.work) };
         let waiter = Waiter::Streaming(waits.insert(Wait(id, Step::Computed)));

@@ -11,7 +11,7 @@ use super::{Query, QueryState, TableRead, Warehouse, WarehouseMemory, WarehouseS
 use crate::billing::{LineId, Measure};
 use crate::compute::SiteId;
 use crate::language::{Bandwidth, OrList, Size, Span, weights};
-use crate::managed::{Bill, check_sites, connector, refuse_stated, sites_of};
+use crate::managed::{Bill, check_sites, connector, sites_of};
 use crate::network::{End, PlaceId};
 use crate::quotas::{self, AccountId};
 use crate::services::Offer;
@@ -177,8 +177,8 @@ impl Builder<'_, '_> {
         self.setup.at_most_one(&key, &[("partitions", settings.partitions.is_some()), ("age", settings.age.is_some())]);
         let inner = [("clustered", settings.clustered), ("row_size", settings.row_size.is_some())];
         match is_external {
-            true => refuse_stated(self.setup, &key, &inner, "tables that are not `external`"),
-            false => refuse_stated(self.setup, &key, &[("columnar", settings.columnar.is_some())], "`external` tables"),
+            true => self.setup.refuse_stated(&key, &inner, "tables that are not `external`"),
+            false => self.setup.refuse_stated(&key, &[("columnar", settings.columnar.is_some())], "`external` tables"),
         }
         if settings.row_size == Some(Size(0)) {
             self.setup.refuse(&key.at("row_size"), "this must be more than zero");

@@ -102,7 +102,7 @@ impl WarehouseState {
 fn send(world: &mut World, id: Ticket, [from, to]: [End; 2], bytes: f64) {
     let luck = network::luck(&mut world.warehouse.all[world.warehouse.calls[id].warehouse].luck);
     let shipment = Shipment::new(from, to, bytes, luck);
-    if let Poll::Ready(failure) = managed::send(world, shipment, Waiter::Warehouse(id), Event::Due(id)) {
+    if let Poll::Ready(failure) = managed::send(world, shipment, Waiter::Warehouses(id), Event::Due(id)) {
         told(world, id, failure);
     }
 }
@@ -257,7 +257,7 @@ fn start(world: &mut World, id: Ticket) {
         return enter(world, id, 0);
     }
     for (access, bytes) in fetches {
-        storage::begin_sized(world, access, bytes, Requester::Told(Waiter::Warehouse(id), Some(payer)), end);
+        storage::begin_sized(world, access, bytes, Requester::Told(Waiter::Warehouses(id), Some(payer)), end);
     }
 }
 
@@ -274,7 +274,7 @@ fn enter(world: &mut World, id: Ticket, first: usize) {
         return complete(world, id);
     };
     let spec = TaskSpec { cap: call.width.into(), ..TaskSpec::new(call.work[phase]) };
-    call.task = Some(world.sharing.start(now, own.queries[call.query()].group, spec, Waiter::Warehouse(id)));
+    call.task = Some(world.sharing.start(now, own.queries[call.query()].group, spec, Waiter::Warehouses(id)));
     call.stage = Stage::Phase(phase);
     own.slots.wanted += u64::from(call.width);
     slots::review(world, warehouse);

@@ -10,6 +10,7 @@ use super::workers::{Room, cores_of};
 use super::{
     AttemptId, Event, FileId, HaulId, Phase, RunId, Split, WorkerId, Workflows, dispatch, hdfs, report, story,
 };
+use crate::billing::Use;
 use crate::compute;
 use crate::monitor::Cause;
 use crate::services::{self, Addressee, Given};
@@ -169,7 +170,8 @@ fn begin(world: &mut World, id: AttemptId, action: Action) -> Result<Progress, S
             let (vm, count) = (&world.compute.vms[all.workers.all[here()].vm], cores_of(needs).ceil());
             let share = cores_of(needs) / count;
             let spec = TaskSpec { cap: vm.speed * share, count: count as u32, ..TaskSpec::new(work * share) };
-            all.attempts[id].computing = Some(world.sharing.start(now, vm.cpu, spec, Waiter::Attempt(id)));
+            all.attempts[id].computing =
+                Some(world.sharing.start(now, vm.cpu, spec, Waiter::Workflows(super::Ticket::Computing(id))));
         }
         Action::Disk(direction, bytes) => return haul(world, id, bytes, &[Leg::Disk(here(), direction)]),
         Action::Spill(bytes) => return haul(world, id, bytes, &[Leg::Disk(here(), Direction::Write)]),
@@ -196,8 +198,14 @@ fn begin(world: &mut World, id: AttemptId, action: Action) -> Result<Progress, S
         }
         Action::Call(target) => {
             let terms = (all.workflows[all.runs[run].workflow].payer, Given::NOTHING);
-            services::call_for(world, Addressee::Target(target), terms, None, Waiter::Attempt(id))
-                .map_err(Setback::Error)?;
+            services::call_for(
+                world,
+                Addressee::Target(target),
+                terms,
+                None,
+                Waiter::Workflows(super::Ticket::Call(id)),
+            )
+            .map_err(Setback::Error)?;
         }
         Action::Fail => return Err(Setback::Error(Cause::Fault)),
     }
@@ -238,7 +246,7 @@ fn next_action(world: &mut World, id: AttemptId) {
     advance(world, id);
 }
 
-pub(crate) fn work_done(world: &mut World, id: AttemptId) {
+pub fn work_done(world: &mut World, id: AttemptId) {
     world.workflows.attempts[id].computing = None;
     next_action(world, id);
 }
@@ -250,7 +258,7 @@ pub fn waited(world: &mut World, id: AttemptId) {
 }
 
 /// Hears how a call ended, which may be before it has been made in full.
-pub(crate) fn answered(world: &mut World, id: AttemptId, failure: Option<Cause>) {
+pub fn answered(world: &mut World, id: AttemptId, failure: Option<Cause>) {
     world.kernel.queue.schedule(world.kernel.now(), Event::Answered(id, failure));
 }
 
@@ -315,8 +323,8 @@ fn account(world: &mut World, id: AttemptId, status: &str) {
     if let Some(worker) = attempt.worker.map(|worker| &workers.all[worker]) {
         let (run, took) = (&mut runs[attempt.run], world.kernel.now() - attempt.started);
         let held = took.as_nanos_f64() * cores_of(attempt.needs) * world.compute.vms[worker.vm].speed;
-        let used = world.ledger.use_of(workflows[run.workflow].payer, worker.pool);
-        (used.work, used.visits, run.held) = (used.work + held, used.visits + 1, run.held + held);
+        *world.ledger.use_of(workflows[run.workflow].payer, worker.pool) += Use { work: held, visits: 1 };
+        run.held += held;
     }
 }
 

@@ -43,7 +43,8 @@ pub fn start(
 ) -> Result<Option<HaulId>, Cause> {
     let id = world.workflows.hauls.insert(Haul { owner, parts: Vec::new(), unfinished: 0 });
     for leg in legs {
-        let part = begin(world, Waiter::Haul(id), payer, bytes, *leg).inspect_err(|_| cancel(world, id))?;
+        let part = begin(world, Waiter::Workflows(super::Ticket::Leg(id)), payer, bytes, *leg)
+            .inspect_err(|_| cancel(world, id))?;
         world.workflows.hauls[id].parts.extend(part);
     }
     let haul = &mut world.workflows.hauls[id];
@@ -92,7 +93,7 @@ pub fn cancel(world: &mut World, id: HaulId) {
     }
 }
 
-pub(crate) fn leg_ended(world: &mut World, id: HaulId, failure: Option<Cause>) {
+pub fn leg_ended(world: &mut World, id: HaulId, failure: Option<Cause>) {
     let Some(haul) = world.workflows.hauls.get_mut(id) else { return };
     haul.unfinished -= 1;
     if haul.unfinished > 0 && failure.is_none() {

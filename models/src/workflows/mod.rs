@@ -27,8 +27,6 @@ mod workers;
 
 use std::collections::{BTreeSet, VecDeque};
 
-pub(crate) use attempts::{answered, work_done};
-pub(crate) use hauls::leg_ended;
 pub use settings::*;
 use sim_core::{Duration, IdVec, Stream, id};
 use slotmap::SlotMap;
@@ -207,5 +205,21 @@ impl Model for Workflows {
 
     fn report(world: &World, report: &mut Report) {
         report::report(&world.workflows, report);
+    }
+}
+
+/// What a workflow waits for.
+#[derive(Clone, Copy)]
+pub(crate) enum Ticket {
+    Computing(AttemptId),
+    Call(AttemptId),
+    Leg(HaulId),
+}
+
+pub(crate) fn told(world: &mut World, ticket: Ticket, failure: Option<Cause>) {
+    match ticket {
+        Ticket::Computing(attempt) => attempts::work_done(world, attempt),
+        Ticket::Call(attempt) => attempts::answered(world, attempt, failure),
+        Ticket::Leg(haul) => hauls::leg_ended(world, haul, failure),
     }
 }

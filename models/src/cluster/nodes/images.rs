@@ -95,7 +95,7 @@ impl ClusterState {
             ..Shipment::new(image.registry, to, bytes as f64, network::luck(&mut image.luck))
         };
         let puller = &mut self.nodes[node].puller;
-        puller.flow = network::ship(world, shipment, Recipient::Waiter(Waiter::Cluster(Ticket::Pull(self.id, node))));
+        puller.flow = network::ship(world, shipment, Recipient::Patient(Waiter::Clusters(Ticket::Pull(self.id, node))));
         if puller.flow.is_none() {
             let now = world.kernel.now();
             puller.line.rotate_left(1);

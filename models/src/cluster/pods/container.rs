@@ -54,7 +54,7 @@ impl ClusterState {
         let quota = limit.zip(workload.probes.throttling).map(|(units, probes)| Quota {
             units,
             period: self.cpu_period,
-            owner: Waiter::Cluster(Ticket::Throttle),
+            owner: Waiter::Clusters(Ticket::Throttle),
             periods: probes.periods,
             stops: probes.stops,
             stopped: probes.stopped,
@@ -101,7 +101,7 @@ impl ClusterState {
                 (Run::Work { each, threads }, Some(group)) => {
                     let spec = TaskSpec { cap: world.compute.vms[vm].speed, count: threads, ..TaskSpec::new(each) };
                     container.task =
-                        Some(world.sharing.start(now, group, spec, Waiter::Cluster(Ticket::Job(self.id, id))));
+                        Some(world.sharing.start(now, group, spec, Waiter::Clusters(Ticket::Job(self.id, id))));
                 }
                 (Run::For(time), _) => self.set_timer(world, id, now + time),
                 _ => {}

@@ -33,7 +33,7 @@ fn pods_that_are_starting_count_as_idle() {
 fn pods_are_removed_five_minutes_after_the_last_look_that_wanted_them() {
     let app = "pods.app = { on = 'k8s', requests = { cpu = '500m' }, autoscale = { max = 40, cpu = '60%' }, load = [{ value = 3 }, { from = '60s', value = '600m' }] }";
     let results = run_on(8, &format!("duration = '1000s'\n{app}"));
-    assert_metrics(&results, "pods.app", &[("pods.ready.mean", 0.36 * 10.0 + 0.64 * 2.0)]);
+    assert_all(&results, "pods.app", &[("pods.ready.mean", 0.36 * 10.0 + 0.64 * 2.0)]);
 }
 
 #[test]
@@ -48,7 +48,7 @@ fn a_service_follows_the_target_that_asks_for_most() {
                 traffic.users = {{ to = 'api', rate = '20/s', arrivals = 'even' }}"
             ),
         );
-        assert_metrics(&results, "service.api", &[("replicas.final", pods)]);
+        assert_all(&results, "service.api", &[("replicas.final", pods)]);
     }
 }
 
@@ -59,8 +59,8 @@ fn a_pending_pod_starts_when_its_node_has_booted() {
         run_on(0, &format!("{rest}\npods.app = {{ on = 'k8s', from = '{from}', requests = {{ cpu = 1 }} }}\n{more}"))
     };
     let at_once = with("0s", "cluster.k8s.autoscaler.every = '0s'");
-    assert_metrics(&at_once, "cluster.k8s", &[("startup_time.max", 90.0), ("nodes_added", 1.0)]);
-    assert_metrics(&with("13s", ""), "cluster.k8s", &[("startup_time.max", 97.0), ("nodes_added", 1.0)]);
+    assert_all(&at_once, "cluster.k8s", &[("startup_time.max", 90.0), ("nodes_added", 1.0)]);
+    assert_all(&with("13s", ""), "cluster.k8s", &[("startup_time.max", 97.0), ("nodes_added", 1.0)]);
 }
 
 #[test]
@@ -75,11 +75,7 @@ fn nodes_are_added_for_what_is_pending_with_their_daemons_in_every_zone() {
     assert_eq!(column(&results, "nodes", "Zone").iter().filter(|zone| **zone == Cell::from("a")).count(), 3);
     // With no `count`, it starts with what its first pods need.
     let unsized_pool = run(&(cluster(1).replace("vms.nodes.count = 1", "") + rest));
-    assert_metrics(
-        &unsized_pool,
-        "cluster.k8s",
-        &[("nodes_added", 2.0), ("nodes.final", 6.0), ("pods.pending.max", 6.0)],
-    );
+    assert_all(&unsized_pool, "cluster.k8s", &[("nodes_added", 2.0), ("nodes.final", 6.0), ("pods.pending.max", 6.0)]);
 }
 
 #[test]
@@ -93,7 +89,7 @@ fn the_expander_chooses_the_pool() {
             cluster.k8s = {{ nodes = ['large', 'small'], pools = {{ large.max = 9, small.max = 9 }}, autoscaler.expander = '{expander}' }}
             pods.app = {{ on = 'k8s', replicas = 4, requests = {{ cpu = 1, memory = '4GiB' }} }}"
         ));
-        assert_metrics(&results, "vms", &[("large.running.final", nodes[0]), ("small.running.final", nodes[1])]);
+        assert_all(&results, "vms", &[("large.running.final", nodes[0]), ("small.running.final", nodes[1])]);
     }
 }
 
@@ -109,9 +105,9 @@ fn growth_stops_at_the_max_or_the_quota_and_then_bursts() {
     };
     assert_says(&with("cluster.k8s.pools.nodes.max = 3"), "had its max of 3 nodes");
     let quota = "cluster.k8s.pools.nodes.max = 9\ncloud.sky.quota.vcpus = 8\n";
-    assert_metrics(&with(quota), "cluster.k8s", &[("nodes.final", 2.0), ("pods.pending.final", 12.0)]);
+    assert_all(&with(quota), "cluster.k8s", &[("nodes.final", 2.0), ("pods.pending.final", 12.0)]);
     let bursts = with(&format!("{quota}cloud.other = {{}}\nvms.nodes.burst = {{ to = 'other', max = 2 }}"));
-    assert_metrics(&bursts, "cluster.k8s", &[("nodes.final", 4.0), ("pods.pending.final", 4.0)]);
+    assert_all(&bursts, "cluster.k8s", &[("nodes.final", 4.0), ("pods.pending.final", 4.0)]);
 }
 
 #[test]
@@ -120,15 +116,15 @@ fn unneeded_nodes_go_after_ten_minutes_and_those_with_pods_one_at_a_time() {
         run_on(4, &format!("duration = '1000s'\ncluster.k8s.pools.nodes = {{ min = 1, max = 9 }}\n{more}"))
     };
     let empty = with("");
-    assert_metrics(&empty, "cluster.k8s", &[("nodes.mean", 1.0 + 3.0 * 0.6)]);
+    assert_all(&empty, "cluster.k8s", &[("nodes.mean", 1.0 + 3.0 * 0.6)]);
     assert!(empty.events < 20, "{}", empty.events);
     let busy = with("pods.app = { on = 'k8s', replicas = 4, requests = { cpu = '400m' } }");
-    assert_metrics(&busy, "cluster.k8s", &[("nodes.mean", 1.0 + 0.6 + 0.61 + 0.62), ("pods.ready.final", 4.0)]);
+    assert_all(&busy, "cluster.k8s", &[("nodes.mean", 1.0 + 0.6 + 0.61 + 0.62), ("pods.ready.final", 4.0)]);
     // Growth at 300 s puts it off until 900 s.
     let grown = with(
         "pods.job = { on = 'k8s', from = '300s', run_time = '1s', count = 2, requests = { cpu = 1 }, pod = { selector = { zone = 'a' }, anti_affinity = 'job' } }\npods.more = { on = 'k8s', from = '300s', requests = { cpu = 4 }, pod = { selector = { zone = 'a' } } }",
     );
-    assert_metrics(&grown, "cluster.k8s", &[("nodes_added", 1.0), ("nodes.mean", 4.0 * 0.3 + 5.0 * 0.6 + 0.1)]);
+    assert_all(&grown, "cluster.k8s", &[("nodes_added", 1.0), ("nodes.mean", 4.0 * 0.3 + 5.0 * 0.6 + 0.1)]);
 }
 
 #[test]

@@ -15,7 +15,7 @@ fn an_idle_chain_takes_the_sum_of_its_parts() {
         1,
         &(each_second("requests = { cpu = '100m' }, steps = [{ cpu = '10ms' }, { call = 'middle' }]") + others),
     );
-    assert_metrics(&results, "traffic.users", &[("latency.max", 0.06), ("completed", 10.0)]);
+    assert_all(&results, "traffic.users", &[("latency.max", 0.06), ("completed", 10.0)]);
 }
 
 #[test]
@@ -28,15 +28,15 @@ fn a_limit_stalls_a_request_until_the_next_period() {
         ("cpu_stalled.mean", 0.1),
         ("cores_used.mean", 0.12),
     ];
-    assert_metrics(&run_on(1, &limited), "service.api", &expected);
+    assert_all(&run_on(1, &limited), "service.api", &expected);
     // A core that is twice as fast needs 60 ms, and the limit is on time.
-    assert_metrics(
+    assert_all(
         &run_on(1, &format!("{limited}vms.nodes.speed = '2x'")),
         "service.api",
         &[("latency.mean", 0.11), ("cores_used.mean", 0.06)],
     );
     // 5 ms in each of 23 periods, and the last 5 ms.
-    assert_metrics(
+    assert_all(
         &run_on(1, &format!("{limited}cluster.k8s.cpu_period = '10ms'")),
         "service.api",
         &[("latency.mean", 0.235)],
@@ -47,7 +47,7 @@ fn a_limit_stalls_a_request_until_the_next_period() {
 fn threads_spend_the_quota_together() {
     // Four threads spend 100 ms in 25 ms, and have 5 ms each left.
     let results = run_on(1, &each_second("limits = { cpu = 1 }, steps = [{ cpu = '30ms', fanout = 4 }]"));
-    assert_metrics(&results, "service.api", &[("latency.mean", 0.105)]);
+    assert_all(&results, "service.api", &[("latency.mean", 0.105)]);
 }
 
 #[test]
@@ -58,9 +58,9 @@ fn requests_are_weights_on_a_busy_node() {
         "pods.heavy = { on = 'k8s', requests = { cpu = '1500m' }, length = '3s', threads = 4 }
         pods.light = { on = 'k8s', requests = { cpu = '500m' }, length = '3s', threads = 4 }",
     );
-    assert_metrics(&results, "pods", &[("heavy.makespan", 4.0), ("light.makespan", 6.0)]);
+    assert_all(&results, "pods", &[("heavy.makespan", 4.0), ("light.makespan", 6.0)]);
     let limited = run_on(1, "pods.job = { on = 'k8s', limits = { cpu = '500m' }, length = '1h' }");
-    assert_metrics(&limited, "pods.job", &[("makespan", 7200.0)]);
+    assert_all(&limited, "pods.job", &[("makespan", 7200.0)]);
     assert!(limited.events < 10);
 }
 
@@ -71,7 +71,7 @@ fn containers_follow_the_speed_of_their_node() {
         "vms.nodes.resize = [{ from = '10s', speed = '2x' }]
         pods.job = { on = 'k8s', limits = { cpu = '500m' }, length = '15s' }",
     );
-    assert_metrics(&results, "pods.job", &[("makespan", 20.0), ("cores_used.mean", 0.5)]);
+    assert_all(&results, "pods.job", &[("makespan", 20.0), ("cores_used.mean", 0.5)]);
 }
 
 #[test]
@@ -85,7 +85,7 @@ fn a_container_past_its_memory_limit_is_killed_with_its_requests() {
         ("errors.out_of_memory", 8.0),
         ("container_memory.max", (500 << 20).into()),
     ];
-    assert_metrics(&results, "service.api", &expected);
+    assert_all(&results, "service.api", &expected);
     assert_says(&results, "more than its limit of");
 }
 
@@ -96,7 +96,7 @@ fn the_back_off_doubles_to_five_minutes() {
         let rest = format!(
             "duration = '{seconds}s'\npods.app = {{ on = 'k8s', limits = {{ memory = '1GiB' }}, pod = {{ memory = '2GiB' }} }}"
         );
-        assert_metrics(&run_on(1, &rest), "pods.app", &[("restarts", restarts)]);
+        assert_all(&run_on(1, &rest), "pods.app", &[("restarts", restarts)]);
     }
 }
 
@@ -109,7 +109,7 @@ fn ten_healthy_minutes_reset_the_back_off() {
         service.api = { on = 'k8s', cpu = '1s', limits = { memory = '1GiB' }, pod = { memory = { per_request = '2GiB' } } }
         traffic.users = { to = 'api', rate = '4/h', arrivals = 'even' }",
     );
-    assert_metrics(&results, "service.api", &[("pods.ready.mean", 1.0 - 20.0 / 1200.0)]);
+    assert_all(&results, "service.api", &[("pods.ready.mean", 1.0 - 20.0 / 1200.0)]);
 }
 
 #[test]
@@ -121,7 +121,7 @@ fn a_full_node_kills_by_class_of_service() {
         pods.meek = { on = 'k8s', pod = { memory = '2GiB' } }
         pods.late = { on = 'k8s', from = '10s', requests = { memory = '5GiB' }, pod = { memory = '5GiB' } }",
     );
-    assert_metrics(&results, "pods", &[("sure.oom_kills", 0.0), ("meek.oom_kills", 1.0), ("late.oom_kills", 0.0)]);
+    assert_all(&results, "pods", &[("sure.oom_kills", 0.0), ("meek.oom_kills", 1.0), ("late.oom_kills", 0.0)]);
 }
 
 #[test]
@@ -134,7 +134,7 @@ fn pressure_evicts_the_least_important_pod_that_is_over_its_request() {
         pods.far = { on = 'k8s', pod = { memory = '5GiB', priority = 1 } }
         pods.near = { on = 'k8s', pod = { memory = '2GiB' } }",
     );
-    assert_metrics(&results, "pods", &[("within.evictions", 0.0), ("far.evictions", 0.0), ("near.evictions", 1.0)]);
+    assert_all(&results, "pods", &[("within.evictions", 0.0), ("far.evictions", 0.0), ("near.evictions", 1.0)]);
 }
 
 #[test]
@@ -151,8 +151,8 @@ fn images_are_pulled_one_at_a_time_and_layers_once() {
     );
     let expected =
         [("first.startup_time.mean", 13.0), ("second.startup_time.mean", 16.0), ("later.startup_time.mean", 0.0)];
-    assert_metrics(&results, "pods", &expected);
-    assert_metrics(&results, "cluster.k8s.images", &[("pulls", 2.0), ("bytes", 1.4e9)]);
+    assert_all(&results, "pods", &expected);
+    assert_all(&results, "cluster.k8s.images", &[("pulls", 2.0), ("bytes", 1.4e9)]);
 }
 
 #[test]
@@ -167,5 +167,5 @@ fn requests_are_recommended_from_the_ninetieth_percentile() {
         pods.app.load = [{ value = 1 }, { from = '80min', value = 2 }, { from = '95min', value = 6 }]",
     );
     assert_near(&results, "pods.app.recommended.cores", 1.15, 0.01);
-    assert_metrics(&results, "pods.app", &[("recommended.memory", 1.15e9)]);
+    assert_all(&results, "pods.app", &[("recommended.memory", 1.15e9)]);
 }

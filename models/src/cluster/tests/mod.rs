@@ -8,7 +8,7 @@ mod workloads;
 
 use results::{Cell, Results};
 
-use crate::testing::{column, metric, run};
+use crate::testing::{assert_all, assert_says, column, metric, run};
 
 /// A cluster `k8s` of nodes with 4 cores and 16 GiB, in a cloud with zones `a` and `b`.
 fn cluster(nodes: u32) -> String {
@@ -31,19 +31,4 @@ fn run_on(nodes: u32, rest: &str) -> Results {
 fn pods_by_node(results: &Results) -> Vec<u32> {
     let count = |cell| if let Cell::Number(Some(count)) = cell { count as u32 } else { panic!("{cell:?}") };
     column(results, "nodes", "Pods").into_iter().map(count).collect()
-}
-
-#[track_caller]
-fn assert_metrics(results: &Results, subject: &str, expected: &[(&str, f64)]) {
-    for (name, expected) in expected {
-        let value = metric(results, &format!("{subject}.{name}"));
-        assert!((value - expected).abs() <= 1e-6 * expected.abs(), "{subject}.{name} is {value}, not {expected}");
-    }
-}
-
-#[track_caller]
-fn assert_says(results: &Results, wanted: &str) {
-    let said: Vec<&String> =
-        results.summary.iter().map(|own| &own.text).chain(results.notices.iter().map(|own| &own.text)).collect();
-    assert!(said.iter().any(|text| text.contains(wanted)), "{said:#?}");
 }

@@ -3,7 +3,7 @@ use super::*;
 #[test]
 fn a_pod_that_does_not_fit_is_pending_and_says_why() {
     let results = run_on(1, "duration = '1min'\npods.app = { on = 'k8s', replicas = 5, requests = { cpu = 1 } }");
-    assert_metrics(&results, "pods.app", &[("pods.ready.final", 4.0), ("pods.pending.final", 1.0)]);
+    assert_all(&results, "pods.app", &[("pods.ready.final", 4.0), ("pods.pending.final", 1.0)]);
     assert_says(&results, "1 pod of pods.app was waiting: 1 node is short of CPU (by 1 core)");
     assert!(results.events < 3, "idle pods and nodes cost no events");
 }
@@ -25,7 +25,7 @@ fn what_is_reserved_and_the_number_of_pods_are_limits() {
         pods.large = { on = 'k8s', replicas = 4, limits = { cpu = 1 } }
         pods.small = { on = 'k8s', replicas = 200 }",
     );
-    assert_metrics(&results, "pods", &[("large.pods.ready.final", 3.0), ("small.pods.ready.final", 107.0)]);
+    assert_all(&results, "pods", &[("large.pods.ready.final", 3.0), ("small.pods.ready.final", 107.0)]);
     assert_says(&results, "short of CPU (by 0.1 cores)");
 }
 
@@ -37,7 +37,7 @@ fn the_resource_that_sets_the_number_of_nodes_is_named() {
         cluster.k8s.pools.nodes.disk = '100GB'
         pods.app = { on = 'k8s', replicas = 14, requests = { cpu = 1, disk = '50GB' } }",
     );
-    assert_metrics(&results, "cluster.k8s", &[("nodes_needed", 7.0)]);
+    assert_all(&results, "cluster.k8s", &[("nodes_needed", 7.0)]);
     assert_says(&results, "at least 7 nodes, for their disk; CPU would need 4");
 }
 
@@ -74,7 +74,7 @@ fn affinity_waits_for_its_pods_and_anti_affinity_works_both_ways() {
         pods.batch = { on = 'k8s', from = '20s', replicas = 3, pod = { anti_affinity = 'batch' } }",
     );
     assert_eq!(pods_by_node(&results), [4, 1, 1]);
-    assert_metrics(&results, "pods", &[("web.pending_time.max", 10.0), ("batch.pods.pending.final", 1.0)]);
+    assert_all(&results, "pods", &[("web.pending_time.max", 10.0), ("batch.pods.pending.final", 1.0)]);
     assert_says(&results, "3 nodes are ruled out by anti-affinity");
 }
 
@@ -83,7 +83,7 @@ fn a_required_spread_leaves_room_unused() {
     // Zone b has one node, and so takes four. Zone a may then have five, though it has room for eight.
     let rest = "duration = '1min'
         pods.app = { on = 'k8s', replicas = 12, requests = { cpu = 1 }, pod = { spread = { over = 'zones' } } }";
-    assert_metrics(&run_on(3, rest), "pods.app", &[("pods.ready.final", 9.0)]);
+    assert_all(&run_on(3, rest), "pods.app", &[("pods.ready.final", 9.0)]);
 }
 
 #[test]
@@ -92,7 +92,7 @@ fn a_share_of_a_gpu_must_fit_on_one() {
         1,
         "duration = '1min'\nvms.nodes.gpus = 2\npods.app = { on = 'k8s', replicas = 3, requests = { gpus = 0.6 } }",
     );
-    assert_metrics(&results, "cluster.k8s", &[("pods.ready.final", 2.0), ("gpus_allocated.mean", 0.6)]);
+    assert_all(&results, "cluster.k8s", &[("pods.ready.final", 2.0), ("gpus_allocated.mean", 0.6)]);
     assert_says(&results, "only smaller pieces of GPUs");
 }
 
@@ -116,8 +116,8 @@ fn preemption_takes_the_fewest_of_the_least_important_and_waits_for_them() {
         ("lowly.pods.pending.final", 2.0),
         ("urgent.startup_time.max", 7.0),
     ];
-    assert_metrics(&with(true), "pods", &expected);
-    assert_metrics(&with(false), "cluster.k8s", &[("preemptions", 0.0), ("pods.pending.final", 1.0)]);
+    assert_all(&with(true), "pods", &expected);
+    assert_all(&with(false), "cluster.k8s", &[("preemptions", 0.0), ("pods.pending.final", 1.0)]);
 }
 
 #[test]
@@ -129,7 +129,7 @@ fn the_cost_of_nodes_is_divided_by_requests_with_the_idle_share() {
         pods.large = { on = 'k8s', replicas = 3, requests = { cpu = 1, memory = '4GiB' } }
         pods.brief = { on = 'k8s', until = '30min', replicas = 2, requests = { cpu = 1, memory = '4GiB' } }",
     );
-    assert_metrics(&results, "pods.large.node_cost", &[("requested", 3.0), ("idle", 3.0), ("total", 6.0)]);
-    assert_metrics(&results, "pods.brief.node_cost", &[("requested", 1.0), ("total", 2.0)]);
-    assert_metrics(&results, "cluster.k8s", &[("cost.idle", 4.0)]);
+    assert_all(&results, "pods.large.node_cost", &[("requested", 3.0), ("idle", 3.0), ("total", 6.0)]);
+    assert_all(&results, "pods.brief.node_cost", &[("requested", 1.0), ("total", 2.0)]);
+    assert_all(&results, "cluster.k8s", &[("cost.idle", 4.0)]);
 }

@@ -12,6 +12,7 @@ use sim_core::stats::{CounterId, HistogramId, Stats};
 use sim_core::{Duration, Time, Timer};
 
 use super::{Compute, Event, HostId, Spot, VmId, cpu, hosts, lifecycle, news, report};
+use crate::monitor::Cause;
 use crate::network::{self, FlowId};
 use crate::world::{Waiter, World};
 
@@ -178,7 +179,7 @@ pub(super) fn start(
 }
 
 /// Takes the next step of a migration, now that the last is done.
-pub(crate) fn continue_migration(world: &mut World, id: VmId) {
+fn continue_migration(world: &mut World, id: VmId) {
     let (now, vm) = (world.kernel.now(), &world.compute.vms[id]);
     let memory = world.compute.pools[vm.pool].shape(vm.flavor).memory as f64;
     let Mover { settings, probes, .. } = *world.compute.mover_of(id);
@@ -237,7 +238,7 @@ fn send(world: &mut World, id: VmId, phase: Phase, bytes: f64) {
     }
     let [source, target] = world.compute.ends_of(id);
     let [from, to] = [source, target].map(|host| world.compute.spot_of_host(host));
-    world.compute.move_of(id).flow = network::transfer(world, from, to, bytes, cap, Waiter::Migration(id));
+    world.compute.move_of(id).flow = network::transfer(world, from, to, bytes, cap, Waiter::Compute(id));
     if world.compute.move_of(id).flow.is_none() {
         complain(world, id, |compute| {
             format!("could not migrate: there is no route to {}", compute.name_of_host(target))
@@ -297,4 +298,9 @@ pub(super) fn abandon(world: &mut World, id: VmId) {
     if let Some(source) = world.compute.vms[id].host.filter(|_| moving.is_copying() || moving.is_paused()) {
         pass_turn(world, [source, moving.target]);
     }
+}
+
+/// A round of copying, or a pause, has ended.
+pub(crate) fn told(world: &mut World, id: VmId, _: Option<Cause>) {
+    continue_migration(world, id);
 }

@@ -36,7 +36,7 @@ fn reservations_are_never_overcommitted() {
     let vms = pool("a", &format!("{ONE}; count = 4; cpu_reservation = '40%'"));
     let results = run(&(site("overcommit.cpu = 'unlimited'", "cores = 1; memory = '8GiB'") + &vms));
     assert_metrics(&results, &[("vms.a.running.final", 2.0)]);
-    assert_told(&results, "unreserved CPU");
+    assert_says(&results, "unreserved CPU");
 }
 
 #[test]

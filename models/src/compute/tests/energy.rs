@@ -139,7 +139,7 @@ fn pools_split_a_folder_by_share_and_may_repeat_it() {
     let expected =
         [("vms.a.started", 3.0), ("vms.a.cpu_utilization.mean", 0.9 * 0.1), ("vms.b.cpu_utilization.mean", 0.9 * 0.5)];
     assert_metrics(&results, &expected);
-    assert_told(&results, "No VM replays 2 of the 10 files in day");
+    assert_says(&results, "No VM replays 2 of the 10 files in day");
     for (keys, words) in
         [("skip = 0", "the traces last 60 s, but the run lasts 100 s"), ("skip = 10", "is left 0 of the 10 files")]
     {

@@ -47,7 +47,7 @@ fn a_vm_that_never_finds_room_does_not_keep_the_run_going() {
     let hosts = site("consolidation = {}", "cores = 8; memory = '1GiB'").replace("duration = '100s'", "");
     let results = run(&(hosts + &pool("a", ONE_SLOT) + &pool("b", ONE_SLOT) + &job("b", "length = '1s'")));
     assert!(results.duration <= 300.0);
-    assert_told(&results, "1 of the 1 VM of vms.b never found a host, for lack of memory");
+    assert_says(&results, "1 of the 1 VM of vms.b never found a host, for lack of memory");
 }
 
 #[test]
@@ -57,7 +57,7 @@ fn arriving_vms_are_refused_as_erlang_says() {
     let results = run(&(site("", "count = 2; cores = 2; memory = '8GiB'") + &pool("a", vms)));
     let (refused, started) = (metric(&results, "vms.a.refused"), metric(&results, "vms.a.started"));
     assert!((refused / (refused + started) - 3.375 / 16.375).abs() < 0.006, "{refused} {started}");
-    assert_told(&results, "had to be refused, because no host had enough CPU free");
+    assert_says(&results, "had to be refused, because no host had enough CPU free");
 }
 
 #[test]
@@ -74,7 +74,7 @@ fn a_vm_that_outgrows_its_host_moves_or_waits() {
     let moved = run(&(site("", "count = 2; cores = 2; memory = '4GiB'") + &vms));
     assert_eq!(hosts(&moved), "1 0");
     let waited = run(&(site("", "cores = 2; memory = '4GiB'") + &vms));
-    assert_told(&waited, "a-0 had to wait for its new size: no other host had enough CPU free");
+    assert_says(&waited, "a-0 had to wait for its new size: no other host had enough CPU free");
     assert_metrics(&waited, &[("datacenter.dc.cpu_allocated.mean", 1.0)]);
 }
 
@@ -83,7 +83,7 @@ fn hosts_are_paid_for_from_when_they_join_until_they_are_empty() {
     let old = site("migration.bandwidth = '1MB/s'", "cores = 1; memory = '1GB'; until = '20s'; price = '$1/s'");
     let new = table("datacenter.dc.hosts.new", "cores = 1; memory = '1GB'; from = '30s'; boot = '5s'; price = '$1/s'");
     let results = run(&(old + &new + &pool("a", "cores = 1; memory = '10MB'")));
-    assert_told(&results, "a-0 had to wait to leave node-0");
+    assert_says(&results, "a-0 had to wait to leave node-0");
     assert_metrics(
         &results,
         &[("datacenter.dc.hosts.node.cost.total", 45.0), ("datacenter.dc.hosts.new.cost.total", 70.0)],

@@ -104,7 +104,7 @@ fn the_target_is_reserved_once_and_from_the_start() {
     let results = run(&scenario);
     assert_eq!(hosts(&results), "2 1 0 1 2 2");
     assert_metrics(&results, &[("datacenter.dc.migrations", 1.0), ("datacenter.dc.migration.refused", 1.0)]);
-    assert_told(&results, "b-0 could not migrate: node-2 had no room for it");
+    assert_says(&results, "b-0 could not migrate: node-2 had no room for it");
 }
 
 #[test]

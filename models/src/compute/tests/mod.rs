@@ -7,7 +7,7 @@ mod placement;
 
 use results::{Cell, Results};
 
-use crate::testing::{assert_near, column, metric, mistakes, run};
+use crate::testing::{assert_near, assert_says, column, metric, mistakes, run};
 
 /// A datacenter `dc` with the given keys, and its hosts `node` with others. Unless they say otherwise, it runs 100 s.
 fn site(keys: &str, hosts: &str) -> String {
@@ -46,12 +46,6 @@ fn assert_metrics(results: &Results, expected: &[(&str, f64)]) {
 #[track_caller]
 fn assert_joules(results: &Results, path: &str, joules: f64) {
     assert_near(results, path, joules / 3.6e6, 1e-7);
-}
-
-#[track_caller]
-fn assert_told(results: &Results, words: &str) {
-    let all = results.notices.iter().map(|notice| &notice.text).chain(results.summary.iter().map(|said| &said.text));
-    assert!(all.clone().any(|text| text.contains(words)), "{:#?}", all.collect::<Vec<_>>());
 }
 
 #[track_caller]

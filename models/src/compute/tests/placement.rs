@@ -82,7 +82,7 @@ fn affinity_and_anti_affinity_are_kept_from_both_sides() {
     ];
     let results = run(&(site("", "count = 3; cores = 2; memory = '4GiB'") + &pools.concat()));
     assert_eq!(hosts(&results), "0 1 2 2");
-    assert_told(&results, "for lack of room that the affinity rules allow");
+    assert_says(&results, "for lack of room that the affinity rules allow");
 }
 
 #[test]
@@ -104,7 +104,7 @@ fn shares_of_a_gpu_do_not_span_two() {
     let results = run(&scenario);
     assert_eq!(hosts(&results), "0 0 1 0 1");
     assert_metrics(&results, &[("datacenter.dc.gpus_allocated.mean", 0.8)]);
-    assert_told(&results, "for lack of GPU capacity");
+    assert_says(&results, "for lack of GPU capacity");
 }
 
 #[test]

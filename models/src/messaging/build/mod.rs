@@ -11,7 +11,7 @@ use super::{BatchLimits, Kafka, MessageBatch, Topic, TopicId, publishing};
 use crate::billing::{ItemCharge, LineId, Measure, open_item};
 use crate::compute::{PoolId, SiteId};
 use crate::language::Size;
-use crate::managed::{self, any_size, refuse_stated};
+use crate::managed::{self, any_size};
 use crate::network::PlaceId;
 use crate::services::Offer;
 use crate::setup::{Setup, position_in};

@@ -7,7 +7,7 @@ use sim_core::{Duration, Id, Time, Timer};
 use slotmap::SlotMap;
 
 use super::topics::check_retention;
-use super::{batch_limits, connector, find_topic, open_line, position_in, refuse_stated};
+use super::{batch_limits, connector, find_topic, open_line, position_in};
 use crate::billing::Measure;
 use crate::language::Span;
 use crate::messaging::consumers::{self, Group};
@@ -113,7 +113,7 @@ fn handler(world: &mut World, setup: &mut Setup, key: &Key, settings: &Subscript
     let Some(to) = &settings.to else {
         let stated =
             [("delivery", settings.delivery.is_some()), ("cpu_per_message", settings.cpu_per_message.is_some())];
-        refuse_stated(setup, key, &stated, "a subscription that has a `to`");
+        setup.refuse_stated(key, &stated, "a subscription that has a `to`");
         let write = settings.write.as_ref();
         let access = write.and_then(|write| connector(world, setup, &key.at("write"), write, Direction::Write, places));
         return access
@@ -160,13 +160,13 @@ fn check(setup: &mut Setup, key: &Key, settings: &Subscription, is_pubsub: bool,
             ("retain_acknowledged", settings.retain_acknowledged),
             ("expiry", settings.expiry.is_some()),
         ];
-        refuse_stated(setup, key, &stated, "Pub/Sub topics that are not `lite`");
-        refuse_stated(setup, key, &[("group", settings.group.is_some() && !is_pull)], "replicas that pull");
+        setup.refuse_stated(key, &stated, "Pub/Sub topics that are not `lite`");
+        setup.refuse_stated(key, &[("group", settings.group.is_some() && !is_pull)], "replicas that pull");
         return;
     }
-    refuse_stated(setup, key, &[("group", settings.group.is_some())], "Kafka and Lite");
+    setup.refuse_stated(key, &[("group", settings.group.is_some())], "Kafka and Lite");
     let stated = [("max_extension", settings.max_extension.is_some()), ("exactly_once", settings.exactly_once)];
-    refuse_stated(setup, key, &stated.map(|(name, is_stated)| (name, is_stated && !is_pull)), "replicas that pull");
+    setup.refuse_stated(key, &stated.map(|(name, is_stated)| (name, is_stated && !is_pull)), "replicas that pull");
     if !within(settings.ack_deadline, Duration::SECOND * 10, Duration::MINUTE * 10) {
         setup.refuse(&key.at("ack_deadline"), "in Pub/Sub, this must be from 10s to 10min");
     }

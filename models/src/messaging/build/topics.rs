@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use sim_core::{Duration, Id, Ranks, Time, TokenBucket};
 
-use super::{batch_limits, connector, open_line, refuse_stated, sites_of};
+use super::{batch_limits, connector, open_line, sites_of};
 use crate::billing::Measure;
 use crate::demand::{Arrivals, Curve, Intensity, Modulation};
 use crate::language::{Bandwidth, Draw};
@@ -145,7 +145,7 @@ fn check(setup: &mut Setup, key: &Key, settings: &Topic) -> Product {
     }
     if settings.on.is_some() {
         let stated = [("lite", settings.lite.is_some()), ("project", settings.project.is_some())];
-        refuse_stated(setup, key, &stated, "Pub/Sub");
+        setup.refuse_stated(key, &stated, "Pub/Sub");
         return Product::Kafka;
     }
     let stated = [
@@ -153,10 +153,10 @@ fn check(setup: &mut Setup, key: &Key, settings: &Topic) -> Product {
         ("min_in_sync", settings.min_in_sync.is_some()),
         ("retention_size", settings.retention_size.is_some()),
     ];
-    refuse_stated(setup, key, &stated, "a topic on Kafka");
-    refuse_stated(setup, &key.at("publisher"), &[("acks", settings.publisher.acks.is_some())], "a topic on Kafka");
+    setup.refuse_stated(key, &stated, "a topic on Kafka");
+    setup.refuse_stated(&key.at("publisher"), &[("acks", settings.publisher.acks.is_some())], "a topic on Kafka");
     if settings.lite.is_none() {
-        refuse_stated(setup, key, &[("partitions", settings.partitions.is_some())], "Kafka and for a `lite` topic");
+        setup.refuse_stated(key, &[("partitions", settings.partitions.is_some())], "Kafka and for a `lite` topic");
         check_retention(
             setup,
             &key.at("retention"),

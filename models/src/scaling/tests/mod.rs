@@ -7,7 +7,7 @@ mod spot;
 
 use results::Results;
 
-use crate::testing::{assert_near, metric, mistakes, run};
+use crate::testing::{assert_near, metric, metrics, mistakes, run};
 
 /// A cloud `c`, and in it a pool `a` of VMs with one core and the given keys.
 fn pool(keys: &str) -> String {
@@ -28,10 +28,6 @@ fn steps(rates: &[(u32, f64)]) -> String {
 
 fn jobs(keys: &str) -> String {
     format!("jobs.j = {{ on = 'a', {keys} }}\n")
-}
-
-fn metrics<const N: usize>(results: &Results, subject: &str, names: [&str; N]) -> [f64; N] {
-    names.map(|name| metric(results, &format!("{subject}.{name}")))
 }
 
 /// The minutes for which the VMs of `a` ran, together.

@@ -3,9 +3,7 @@ mod disks;
 mod requests;
 mod twin;
 
-use results::Results;
-
-use crate::testing::assert_near;
+use crate::testing::assert_all;
 
 const CLOUDS: &str = r#"
     cloud.gcp = { provider = "gcp", region = "us-central1", zones = ["a", "b"] }
@@ -19,12 +17,4 @@ const MIB: f64 = (1u64 << 20) as f64;
 /// Days as billed months of 730 hours.
 fn months(days: f64) -> f64 {
     days * 24.0 / 730.0
-}
-
-/// Checks metrics of one subject, to a part in a million.
-#[track_caller]
-fn assert_all(results: &Results, subject: &str, expected: &[(&str, f64)]) {
-    for (name, value) in expected {
-        assert_near(results, &format!("{subject}.{name}"), *value, 1e-6);
-    }
 }
