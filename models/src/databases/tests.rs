@@ -236,7 +236,7 @@ fn mistakes_are_named() {
         ("kind = 'sql'\nnodes = 2", "one instance"),
         ("kind = 'key-value'\nread_quorum = 4", "from 1 to 3"),
         ("kind = 'bigtable'\nwrite_quorum = 1", "for sharded stores"),
-        ("kind = 'sql'\nfailovers = ['1s']", "nothing to fail over to"),
+        ("kind = 'sql'\nforced_failovers = ['1s']", "nothing to fail over to"),
         ("kind = 'cache'\nrows = { prefixes = 4 }", "salted"),
         ("kind = 'cache'\n[traffic.t]\nto = 'd'\nrate = '1/s'", "`d.read`"),
     ] {

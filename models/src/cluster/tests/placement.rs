@@ -129,7 +129,7 @@ fn the_cost_of_nodes_is_divided_by_requests_with_the_idle_share() {
         pods.large = { on = 'k8s', replicas = 3, requests = { cpu = 1, memory = '4GiB' } }
         pods.brief = { on = 'k8s', until = '30min', replicas = 2, requests = { cpu = 1, memory = '4GiB' } }",
     );
-    assert_all(&results, "pods.large.node_cost", &[("requested", 3.0), ("idle", 3.0), ("total", 6.0)]);
-    assert_all(&results, "pods.brief.node_cost", &[("requested", 1.0), ("total", 2.0)]);
+    assert_all(&results, "pods.large.cost.nodes", &[("requested", 3.0), ("idle", 3.0), ("total", 6.0)]);
+    assert_all(&results, "pods.brief.cost.nodes", &[("requested", 1.0), ("total", 2.0)]);
     assert_all(&results, "cluster.k8s", &[("cost.idle", 4.0)]);
 }

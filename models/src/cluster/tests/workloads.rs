@@ -66,7 +66,7 @@ fn a_daemon_is_first_on_each_node_and_is_updated_node_by_node() {
     assert_all(
         &results,
         "pods",
-        &[("agent.pods.ready.final", 3.0), ("agent.update_time", 15.0), ("app.pods.ready.final", 9.0)],
+        &[("agent.pods.ready.final", 3.0), ("agent.update_time.max", 15.0), ("app.pods.ready.final", 9.0)],
     );
 }
 

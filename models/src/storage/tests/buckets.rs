@@ -112,7 +112,7 @@ fn reads_from_elsewhere_are_billed_as_egress() {
 #[test]
 fn more_regions_cost_more_to_hold_and_to_write() {
     let bucket =
-        |redundancy| format!("at = 'gcp'\nplacement = '{redundancy}'\ningest = {{ count = 1000, size = '1GiB' }}");
+        |redundancy| format!("at = 'gcp'\nredundancy = '{redundancy}'\ningest = {{ count = 1000, size = '1GiB' }}");
     let fees = |storage| [("cost.storage", storage), ("cost.requests", 0.01), ("cost.replication", 20.0)];
     check("1mo", &bucket("dual-region"), &fees(2.0 * 22.0));
     check("1mo", &bucket("multi-region"), &fees(26.0));
