@@ -101,11 +101,17 @@ fn main() -> Result<()> {
     }
     let mut bench = Bench::new(options)?;
     println!("{}", table::HEADING);
-    for (_, measure) in ROWS.iter().filter(|(name, _)| rows.is_empty() || rows.iter().any(|row| row == name)) {
+    let mut failed = Vec::new();
+    for (name, measure) in ROWS.iter().filter(|(name, _)| rows.is_empty() || rows.iter().any(|row| row == name)) {
         for &size in &size {
             bench.options.size = size;
-            measure(&bench)?.iter().for_each(|line| println!("{line}"));
+            match measure(&bench) {
+                Ok(lines) => lines.iter().for_each(|line| println!("{line}")),
+                // The other rows are worth having even so.
+                Err(error) => failed.push(format!("{name} at size {size}: {error:#}")),
+            }
         }
     }
+    anyhow::ensure!(failed.is_empty(), failed.join("\n"));
     Ok(())
 }

@@ -95,16 +95,18 @@ pub(crate) enum Question {
 
 /// A design as it is saved.
 #[derive(Serialize, Deserialize)]
-struct Filed<D> {
+struct Filed {
+    format: u32,
     build: u64,
     shards: u64,
-    design: D,
+    /// As it was written, so that its checksum holds in a release whose designs have more fields.
+    design: serde_json::Value,
     /// What reads a design trusts its parts to fit together.
     checksum: u32,
 }
 
-fn checksum(shards: u64, design: &Design) -> u32 {
-    crc32fast::hash(&serde_json::to_vec(&(shards, design)).expect("a design holds nothing that JSON cannot"))
+fn checksum(shards: u64, design: &serde_json::Value) -> u32 {
+    crc32fast::hash(format!("{shards} {design}").as_bytes())
 }
 
 /// The runs of one set-up.
@@ -230,9 +232,10 @@ impl Study {
 
     /// Notes in `folder` what the study is and how many shards it has, so that it can be [`merge`]d.
     pub fn save_design(&self, folder: &Path, shards: u64) -> Result<(), Error> {
-        let (folder, design) = (folder.join(store::FOLDER), &self.design);
-        let filed = Filed { build: store::this_build()?, shards, design, checksum: checksum(shards, design) };
-        let text = serde_json::to_string(&filed).expect("a design holds nothing that JSON cannot");
+        let folder = folder.join(store::FOLDER);
+        let design = serde_json::to_value(&self.design).expect("a design holds nothing that JSON cannot");
+        let (build, checksum) = (store::this_build()?, checksum(shards, &design));
+        let text = serde_json::json!(Filed { format: results::FORMAT, build, shards, design, checksum }).to_string();
         let write = || {
             let mut draft = store::new_file(&folder, "draft")?;
             draft.write_all(text.as_bytes())?;
@@ -255,20 +258,21 @@ pub fn merge(folders: &[impl AsRef<Path>]) -> Result<Findings, Error> {
             return Err(Error::Other(format!("`{name}` holds no study; name the folders that --shard wrote to")));
         }
         let text = fs::read(&path).map_err(|error| cannot("read", &path, error))?;
-        let filed = serde_json::from_slice::<Filed<Design>>(&text).ok();
-        let filed = filed.filter(|it| it.design.version == VERSION && it.checksum == checksum(it.shards, &it.design));
-        filed.ok_or_else(|| {
-            Error::Other(format!(
-                "the study in `{name}` is damaged, or is not of cirrosim {VERSION}; run its shards again"
-            ))
-        })
+        let damaged = || Error::Other(format!("the study in `{name}` is damaged; run its shards again"));
+        let filed: Filed = serde_json::from_slice(&text).map_err(|_| damaged())?;
+        if filed.format > results::FORMAT {
+            return Err(Error::Other(format!("`{name}` is in a newer format; use a newer release of cirrosim")));
+        }
+        let is_sound = filed.checksum == checksum(filed.shards, &filed.design);
+        let design = Design::deserialize(&filed.design).ok().filter(|_| is_sound).ok_or_else(damaged)?;
+        Ok((filed.build, filed.shards, design))
     };
     let [lead, others @ ..] = folders else { return Err(Error::Other("there is no folder to merge".to_owned())) };
-    let Filed { build, shards, design, .. } = read(lead.as_ref())?;
+    let (build, shards, design) = read(lead.as_ref())?;
     for folder in others {
-        let other = read(folder.as_ref())?;
-        let difference = match &other.design {
-            _ if other.build != build => "were written by different builds of cirrosim",
+        let (other_build, _, other) = read(folder.as_ref())?;
+        let difference = match &other {
+            _ if other_build != build => "were written by different builds of cirrosim",
             other if other.seed != design.seed || other.effort != design.effort => {
                 "have different seeds or replications"
             }

@@ -50,6 +50,11 @@ impl Page<'_> {
         }
     }
 
+    /// The pieces of a sentence. Every second one was between backticks.
+    fn spans<'t>(&self, text: &'t str) -> Vec<&'t str> {
+        Some(text.split('`').collect::<Vec<_>>()).filter(|spans| spans.len() % 2 == 1).unwrap_or(vec![text])
+    }
+
     /// The pieces of a path, between which a line may break.
     fn pieces<'t>(&self, path: &'t str) -> Vec<&'t str> {
         path.split_inclusive(['.', '_']).collect()

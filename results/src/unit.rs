@@ -105,6 +105,7 @@ impl Notation<'_> {
         match unit {
             // Nearly all is not all.
             Unit::Share if number == "100" && value != 1.0 => format!("{}%", Self::number(value / factor, 6)),
+            Unit::Share if value != 0.0 && value.abs() < 1e-7 => format!("{:.1e}%", value / factor),
             Unit::Count | Unit::Share | Unit::PerSecond => format!("{number}{symbol}"),
             Unit::Watts | Unit::KilowattHours | Unit::Kilograms => format!("{number} {symbol}"),
             Unit::Seconds | Unit::Bytes | Unit::BytesPerSecond => format!("{number} {symbol}"),
@@ -242,6 +243,7 @@ mod tests {
             (Unit::Seconds, 0.0, "0 s"),
             (Unit::Share, 0.8, "80%"),
             (Unit::Share, 0.999_95, "99.995%"),
+            (Unit::Share, 6.22e-12, "6.2e-10%"),
             (Unit::Count, 27_014_410.0, "27,014,410"),
             (Unit::PerSecond, 640.04, "640/s"),
             (Unit::Bytes, 17_179_869_184.0, "16 GiB"),

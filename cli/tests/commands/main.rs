@@ -2,6 +2,7 @@
 
 mod desk;
 mod explanations;
+mod formats;
 mod labs;
 #[cfg(unix)]
 mod robustness;
@@ -203,6 +204,13 @@ fn new_lists_and_writes_examples_and_replaces_nothing() {
     fs::write(desk.path("replay.csv"), "mine").unwrap();
     desk.expect(2, "new replay");
     assert!(desk.read("replay.csv") == "mine" && !desk.path("replay.toml").exists());
+}
+
+#[test]
+fn the_catalog_is_searched_by_words() {
+    let found = Desk::new().expect(0, "catalog aws m5.large").output;
+    // AWS's list price in us-east-1.
+    assert!(found.contains("$0.096") && !found.contains("n2-standard"), "{found}");
 }
 
 #[test]

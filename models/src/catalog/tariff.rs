@@ -99,7 +99,7 @@ impl Extent {
             }
             1 if self.time.is_none() && noun.is_empty() => "request".to_owned(),
             1 => noun.to_owned(),
-            size => format!("{size} {}s", if noun.is_empty() { "request" } else { noun }),
+            size => results::count_of(size, if noun.is_empty() { "request" } else { noun }),
         };
         let Some(time) = self.time else { return size };
         let times = ["ns", "ms", "second", "minute", "hour", "day", "month", "year"].into_iter();

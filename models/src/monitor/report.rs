@@ -8,7 +8,7 @@ use sim_core::Time;
 use sim_core::stats::{Formula, HistogramId, Point, Statistic, Window};
 
 use super::objectives::Judge;
-use super::{Cause, Line, MOST_FEATURED, Monitor, Period, is_under};
+use super::{Cause, Line, MOST_FEATURED, Monitor, Period, Plot, is_under};
 use crate::run::Run;
 
 /// More lines than this cannot be told apart.
@@ -223,7 +223,7 @@ impl Report {
                         .map(|(value, limit)| Limit { label: format!("objective: {label} {limit}"), value }),
                 );
             }
-            if series.iter().all(|series| peak(series) == 0.0) || self.results.duration == 0.0 {
+            if is_blank(&series, plot) || self.results.duration == 0.0 {
                 continue;
             }
             let note = simplify(&mut series, plot.style);
@@ -278,6 +278,20 @@ impl Report {
         self.results.summary.extend(self.bottleneck);
         self.results
     }
+}
+
+/// Whether a plot over time would show nothing, or only one dot, or only a box for an amount that never changed.
+fn is_blank(series: &[Series], plot: &Plot) -> bool {
+    let shown: Vec<&[Option<f64>]> = series.iter().filter(|it| peak(it) > 0.0).map(|it| &it.values[..]).collect();
+    let is_dot = |values: &&[Option<f64>]| values.len() > 1 && values.iter().flatten().count() == 1;
+    let is_box = |values: &[Option<f64>]| {
+        let is_near = |pair: &[Option<f64>]| pair[0].zip(pair[1]).is_some_and(|(a, b)| (a - b).abs() <= 1e-9 * a);
+        values.len() > 1 && values.windows(2).all(is_near)
+    };
+    shown.iter().all(is_dot)
+        || plot.style == Style::Stacked
+            && matches!(plot.unit, Unit::Count | Unit::Bytes)
+            && matches!(shown[..], [only] if is_box(only))
 }
 
 fn peak(series: &Series) -> f64 {

@@ -62,14 +62,15 @@ impl Figure<'_> {
                 let is_marked =
                     spans.len() <= MOST_MARKED && matches!(self.chart.axis, Axis::Numbers { .. } | Axis::Steps { .. });
                 for (points, color) in lines {
-                    for stretch in points.split(Option::is_none) {
+                    let stretches = points.split(Option::is_none).filter(|stretch| !stretch.is_empty());
+                    // Scraps of line would read as spikes.
+                    let is_scattered = !is_marked && stretches.clone().count() * 4 > points.iter().flatten().count();
+                    for stretch in stretches.filter(|_| !is_scattered) {
                         canvas.line(&stretch.iter().flatten().copied().collect::<Vec<_>>(), color, 2.0)?;
                     }
-                    points
-                        .iter()
-                        .flatten()
-                        .filter(|_| is_marked)
-                        .try_for_each(|point| canvas.dot(*point, 3.0, color))?;
+                    for point in points.iter().flatten().filter(|_| is_marked || is_scattered) {
+                        canvas.dot(*point, if is_marked { 3.0 } else { 2.0 }, color)?;
+                    }
                 }
             }
         }

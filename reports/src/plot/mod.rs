@@ -234,6 +234,9 @@ fn value_scale(chart: &Chart, notation: Notation) -> Scale {
     } else {
         (all().fold(0.0, f64::min), all().fold(0.0, f64::max))
     };
+    // Links that are nearly idle must not be drawn as hot.
+    let is_drawn_use = matches!(chart.axis, Axis::Graph { .. }) && chart.unit == results::Unit::Share;
+    let highest = if is_drawn_use { highest.max(0.5) } else { highest };
     // A limit far above the data would flatten it. The legend still names it.
     let limits = || chart.limits.iter().map(|limit| limit.value).filter(|limit| *limit <= 8.0 * highest);
     let (lowest, highest) = (limits().fold(lowest, f64::min), limits().fold(highest, f64::max));

@@ -47,8 +47,12 @@ impl Workload {
             Times::Unix(_) => Times::Unix(1e-3),
             other => other,
         };
-        let mut tasks = Vec::new();
+        let (mut tasks, mut skipped) = (Vec::new(), Tally::default());
         while table.next_row()? {
+            if table.is_total(id) || table.is_total(0) {
+                skipped.add("they are totals");
+                continue;
+            }
             let (cores, megahertz) = (table.sure_number(cores)?, table.sure_number(megahertz)?);
             // Measured speeds differ in their last digits, and 2926.0001 MHz would not fit a host of 2926.
             let speed = Some((megahertz / cores).round()).filter(|each| (1.0..=1e6).contains(each));
@@ -70,7 +74,7 @@ impl Workload {
             return Err(location.problem(format!("two tasks have the id `{twice}`")));
         }
 
-        let (mut sorter, mut skipped) = (Sorter::default(), Tally::default());
+        let mut sorter = Sorter::default();
         if let Some(fragments) = fragments {
             let mut table = Table::open(fragments, settings.decimal)?;
             let [id, duration, usage] = columns(&table, "a file of fragments", ["id", "duration", "cpu_usage"])?;

@@ -46,7 +46,8 @@ impl Source {
         }
         let (mut text, mut start) = (location.open()?, Vec::new());
         text.by_ref().take(SNIFFED_BYTES).read_to_end(&mut start).map_err(|error| location.unreadable(&error))?;
-        let whole_lines = start.iter().rposition(|byte| *byte == b'\n').map_or(&start[..], |end| &start[..=end]);
+        let last_break = start.iter().rposition(|byte| *byte == b'\n').filter(|_| start.len() as u64 == SNIFFED_BYTES);
+        let whole_lines = last_break.map_or(&start[..], |end| &start[..=end]);
         let separator = csv_nose::Sniffer::new().sniff_bytes(whole_lines).map_or(b',', |found| found.dialect.delimiter);
         let text: Box<dyn Read> = Box::new(Cursor::new(start).chain(text));
         Ok(Source::Text(reader().delimiter(separator).from_reader(text.take(0)), separator))

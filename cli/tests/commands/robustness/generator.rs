@@ -39,6 +39,9 @@ pub fn write_scenario(desk: &Desk, dice: &mut Dice) -> Result<String, String> {
             Ending::OutOfTime => return Err("`check` hangs".into()),
         };
         for mistake in found["mistakes"].as_array().unwrap() {
+            if mistake["message"].as_str().is_some_and(|message| message.starts_with("there is no key")) {
+                return Err(format!("scenarios.grammar is out of date: {mistake}"));
+            }
             let line = mistake["line"].as_u64().ok_or_else(|| format!("a mistake has no place: {mistake}"))?;
             blank_out(&mut lines[line as usize - 1..]);
         }

@@ -62,6 +62,11 @@ fn unpriced_is_not_free() {
     assert!(partly.objectives[0].reason.as_ref().is_some_and(|reason| reason.contains("no price for vms.b")));
     assert!(!partly.objectives_held() && partly.summary.iter().any(|said| said.text.contains("at least $1")));
 
+    let pools = pool("a", "price = '$1/h'") + &pool("b", "");
+    let objectives = "objectives = { 'cost.monthly' = '< $999', 'vms.a.cost.total' = '< $5' }";
+    let shares = run(&format!("duration = '1h'\n{objectives}\n[cloud.c]\n{pools}"));
+    assert_eq!(shares.objectives.iter().map(|it| it.held).collect::<Vec<_>>(), [false, true]);
+
     let wholly = with("", "");
     assert!(wholly.metric("cost.total").is_none() && !wholly.objectives_held());
 

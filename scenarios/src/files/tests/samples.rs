@@ -230,6 +230,8 @@ fn public_formats_as_spreadsheets_save_them_are_not_misread() {
     let Read { rows, skipped } =
         read(vms, "a,s,d,0,900,9,4,8,x,2,4,\nTotal,,,0,900,9,4,8,,2,4,", ", format = 'azure'").unwrap();
     assert_eq!((rows.len(), skipped), (1, vec![("they are totals", 1)]));
+    let tasks = "id,submission_time,duration,cpu_count,cpu_capacity,mem_capacity\n7,0,9,1,1000,64\nTotal,0,9,1,1000,64";
+    assert_eq!(read(vms, tasks, ", format = 'opendc'").unwrap().rows.len(), 1);
     assert_refused(read(invocations, "app,func,end_timestamp,duration\na,f,9,1\nTotal,,9,1", ""), "has no function");
     let google = ", format = 'google-2011', largest = { cpu = 4, memory = '1GiB' }";
     assert_eq!(read(pods, "0,,1,0,,0,u,0,2,0.5,0.5,0,0,", google).unwrap().rows.len(), 1);

@@ -35,7 +35,7 @@ pub struct Samples {
     pub unit: Unit,
     /// In the order of the file. None is negative.
     pub values: Vec<f64>,
-    /// How many rows had none.
+    /// How many rows had none, or were totals.
     pub blanks: u64,
 }
 
@@ -98,6 +98,10 @@ fn read(mut table: Table, which: &SampleColumn) -> Result<Samples, Problem> {
     };
     let (mut values, mut blanks, mut found) = (Vec::new(), 0, None);
     while table.next_row()? {
+        if table.is_total(0) {
+            blanks += 1;
+            continue;
+        }
         let (value, unit) = match table.number(column)? {
             Some(number) => (number * usual.0, usual.1),
             None if NO_VALUE.iter().any(|word| word.eq_ignore_ascii_case(table.cell(column))) => {

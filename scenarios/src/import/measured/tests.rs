@@ -108,7 +108,7 @@ fn samples_have_their_unit_wherever_it_is_written() {
         with_file(text, |path| samples(path, &which, &Reading::default())).map(|it| (it.unit, it.values))
     };
     for (text, column, unit) in [
-        ("id,latency (ms)\n1,250\n2,\n3,2000", None, None),
+        ("id,latency (ms)\n1,250\n2,\n3,2000\nTotal,2250", None, None),
         ("took_ms\n250\n2000", None, None),
         ("250ms\n2s", None, None),
         ("timeStamp,elapsed,threadName,Latency\n1800000000000,250,a,9\n1800000000001,2000,a,9", None, None),

@@ -126,7 +126,7 @@ impl Spans {
         for span in scopes.flat_map(|scope| items(&scope["spans"])) {
             let start = whole(either(span, &["startTimeUnixNano", "start_time_unix_nano"]));
             let end = whole(either(span, &["endTimeUnixNano", "end_time_unix_nano"]));
-            let numbered = span["kind"].as_u64().and_then(|number| KINDS.get(number as usize)).map(|(_, kind)| *kind);
+            let numbered = whole(&span["kind"]).and_then(|number| KINDS.get(number as usize)).map(|(_, kind)| *kind);
             let read = start.zip(end).map(|(start, end)| Span {
                 parent: text(either(span, &["parentSpanId", "parent_span_id"])).filter(|id| id.contains(|c| c != '0')),
                 service: service.clone().unwrap_or("unknown".into()),
