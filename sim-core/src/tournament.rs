@@ -65,13 +65,9 @@ impl<T: Summary> Tournament<T> {
         if position >= self.leaves() {
             self.grow(position);
         }
-        let (mut node, mut summary, pairs) = (self.leaves() + position, item, self.nodes.as_chunks_mut::<2>().0);
-        loop {
-            let (pair, side) = (&mut pairs[node / 2], node % 2);
-            if std::mem::replace(&mut pair[side], summary) == summary || node == 1 {
-                return;
-            }
-            (node, summary) = (node / 2, summary.merge(pair[side ^ 1]));
+        let (mut node, mut summary, nodes) = (self.leaves() + position, item, &mut self.nodes[..]);
+        while std::mem::replace(&mut nodes[node], summary) != summary && node > 1 {
+            (node, summary) = (node / 2, summary.merge(nodes[node ^ 1]));
         }
     }
 

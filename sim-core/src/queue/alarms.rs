@@ -34,6 +34,7 @@ impl PartialEq for Ring {
     }
 }
 
+// Measure before changing the fields: with a wider `place`, the compiler makes `merge` a branch, which is far slower.
 impl Summary for Ring {
     const ABSENT: Ring = Ring { at: Time::NEVER, serial: u64::MAX, place: 0 };
 
