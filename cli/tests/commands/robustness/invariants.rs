@@ -34,7 +34,16 @@ impl<'a> Audit<'a> {
             self.adds_up(subject, &["received", "replayed"], &ends);
         }
         for subject in self.subjects_with("time.contention") {
-            self.adds_up(subject, &["time.*"], &["latency.mean"]);
+            if self.results.metric("sampling.carried_share").is_none() {
+                self.adds_up(subject, &["time.*"], &["latency.mean"]);
+                continue;
+            }
+            // Requests are carried whole and their time is not, so each endpoint may be owed a part of one.
+            let [parts, mean, count] =
+                ["time.*", "latency.mean", "completed"].map(|name| self.sum(&format!("{subject}.{name}")));
+            self.require(at_most((parts - mean).abs() * count, 10.0 * mean), || {
+                format!("{subject}.time.* does not add up: {parts} and {mean}")
+            });
         }
         for subject in self.subjects_with("live_bytes") {
             self.adds_up(subject, &["stored_bytes.final"], &["live_bytes", "noncurrent_bytes", "soft_deleted_bytes"]);
@@ -78,7 +87,9 @@ impl<'a> Audit<'a> {
         let times = results.notices.iter().filter_map(|notice| notice.time).chain([results.duration]);
         self.require(times.is_sorted(), || "notices are out of order, or after the end".into());
         let lengths = results.metrics.keys().filter(|path| path.ends_with(".max") || path.ends_with(".makespan"));
-        for path in lengths.filter(|path| results.units[*path] == Unit::Seconds && !path.contains("data_lost")) {
+        // These count from what may have happened before the run, such as an event that arrives late.
+        let is_age = |path: &str| path.contains("data_lost") || path.contains("freshness");
+        for path in lengths.filter(|path| results.units[*path] == Unit::Seconds && !is_age(path)) {
             self.require(at_most(self.sum(path), results.duration), || format!("{path} is longer than the run"));
         }
     }
