@@ -30,6 +30,8 @@ fn try_scenario(desk: &Desk, dice: &mut Dice, text: &str) -> Verdict {
     let printed = match desk.printed(RUN) {
         // Only a run shows whether a data cluster's VMs find room.
         Err(refusal) if refusal.contains("that holds blocks is running at the start") => return Ok(()),
+        // The example's script knows nothing of such rules.
+        Err(refusal) if refusal.contains("its rules forbid it") && text.contains("anti_affinity") => return Ok(()),
         outcome => outcome?,
     };
     let results = read(&printed)?;
