@@ -85,6 +85,17 @@ pub fn cannot(verb: &str, path: &Path, error: io::Error) -> Error {
     Error::Other(format!("`{}` cannot be {verb}: {error}", path.display()))
 }
 
+/// Refuses what a later release stored at `path`.
+pub fn check_format(format: u32, path: &Path) -> Result<(), Error> {
+    if format > results::FORMAT {
+        return Err(Error::Other(format!(
+            "`{}` is in a newer format; use a newer release of cirrosim",
+            path.display()
+        )));
+    }
+    Ok(())
+}
+
 impl Store {
     /// What this build has saved for a study's folder, where it will save more.
     pub fn open(folder: &Path) -> Result<Store, Error> {

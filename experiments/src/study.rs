@@ -235,7 +235,8 @@ impl Study {
         let folder = folder.join(store::FOLDER);
         let design = serde_json::to_value(&self.design).expect("a design holds nothing that JSON cannot");
         let (build, checksum) = (store::this_build()?, checksum(shards, &design));
-        let text = serde_json::json!(Filed { format: results::FORMAT, build, shards, design, checksum }).to_string();
+        let filed = Filed { format: results::FORMAT, build, shards, design, checksum };
+        let text = serde_json::to_string(&filed).expect("a design holds nothing that JSON cannot");
         let write = || {
             let mut draft = store::new_file(&folder, "draft")?;
             draft.write_all(text.as_bytes())?;
@@ -260,9 +261,7 @@ pub fn merge(folders: &[impl AsRef<Path>]) -> Result<Findings, Error> {
         let text = fs::read(&path).map_err(|error| cannot("read", &path, error))?;
         let damaged = || Error::Other(format!("the study in `{name}` is damaged; run its shards again"));
         let filed: Filed = serde_json::from_slice(&text).map_err(|_| damaged())?;
-        if filed.format > results::FORMAT {
-            return Err(Error::Other(format!("`{name}` is in a newer format; use a newer release of cirrosim")));
-        }
+        store::check_format(filed.format, folder)?;
         let is_sound = filed.checksum == checksum(filed.shards, &filed.design);
         let design = Design::deserialize(&filed.design).ok().filter(|_| is_sound).ok_or_else(damaged)?;
         Ok((filed.build, filed.shards, design))

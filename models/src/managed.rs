@@ -7,7 +7,6 @@ use sim_core::{Duration, Id};
 use crate::billing::{ItemCharge, LineId, Measure, open_item};
 use crate::catalog::UnitPrice;
 use crate::compute::SiteId;
-use crate::language::{Amount, Size};
 use crate::monitor::Cause;
 use crate::network::{self, Delivery, End, PlaceId, Recipient, Shipment};
 use crate::setup::{Setup, position_in};
@@ -72,12 +71,7 @@ pub(crate) fn connector(
     if access.size.is_some() {
         setup.refuse(&key.at("size"), format!("the size is that of {sized_by}\nremove `size`"));
     }
-    storage::compile(world, setup, key, &Access { size: any_size(), ..access.clone() }, direction, &[], from)
-}
-
-/// An access must have a size, though each of these operations brings its own.
-pub(crate) fn any_size() -> Option<Amount<Size>> {
-    toml::Value::from("1B").try_into().ok()
+    storage::compile_unsized(world, setup, key, access, direction, &[], from)
 }
 
 pub(crate) fn is_down(world: &World, end: End) -> bool {

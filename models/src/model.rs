@@ -9,8 +9,8 @@ use crate::world::World;
 /// Hands the list of models to another macro. Each line gives a model's folder, its state and the kinds of table it
 /// reads. A model may use what the models above it have built.
 ///
-/// A model that waits for a CPU, a link or a call names its ticket in brackets. Its function `told` gets that back when
-/// the work has ended, with the cause if it failed.
+/// A model that waits for a CPU, a link or a call names its ticket in parentheses. Its function `told` gets that back
+/// when the work has ended, with the cause if it failed.
 macro_rules! with_models {
     ($use_them:ident) => {
         $use_them! {

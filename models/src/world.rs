@@ -55,6 +55,7 @@ macro_rules! define_world {
             fn tell_inline(self, world: &mut World, failure: Option<Cause>) {
                 match self {
                     $($(Waiter::$model(ticket) => {
+                        // Naming the type lets the macro leave out models that have none.
                         let ticket: crate::$folder::$ticket = ticket;
                         crate::$folder::told(world, ticket, failure)
                     })?)*

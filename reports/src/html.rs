@@ -52,7 +52,8 @@ impl Page<'_> {
 
     /// The pieces of a sentence. Every second one was between backticks.
     fn spans<'t>(&self, text: &'t str) -> Vec<&'t str> {
-        Some(text.split('`').collect::<Vec<_>>()).filter(|spans| spans.len() % 2 == 1).unwrap_or(vec![text])
+        let are_paired = text.matches('`').count().is_multiple_of(2);
+        if are_paired { text.split('`').collect() } else { vec![text] }
     }
 
     /// The pieces of a path, between which a line may break.

@@ -36,11 +36,10 @@ impl Contender {
         let name = path.display();
         let file = scenarios::open_text(path).map_err(|text| Error::Other(text.replace('\n', "; ")))?;
         let text = std::io::read_to_string(file).map_err(|error| crate::store::cannot("read", path, error))?;
-        match serde_json::from_str::<Results>(&text) {
-            Ok(results) if results.format <= results::FORMAT => Ok(Contender::Saved(Box::new(results))),
-            Ok(_) => Err(Error::Other(format!("`{name}` is in a newer format; use a newer release of cirrosim"))),
-            Err(error) => Err(Error::Other(format!("`{name}` is not the results of `cirrosim run`: {error}"))),
-        }
+        let results: Results = serde_json::from_str(&text)
+            .map_err(|error| Error::Other(format!("`{name}` is not the results of `cirrosim run`: {error}")))?;
+        crate::store::check_format(results.format, path)?;
+        Ok(Contender::Saved(Box::new(results)))
     }
 }
 

@@ -121,8 +121,8 @@ pub(crate) fn compile_unsized(
         ("block", access.block.is_some() && is_bucket, "disks and file shares"),
         ("append", access.append && (is_bucket || !is_write), "writes to disks and file shares"),
     ];
-    for (name, _, purpose) in misplaced.into_iter().filter(|(_, is_misplaced, _)| *is_misplaced) {
-        setup.refuse(&key.at(name), format!("`{name}` is for {purpose}\nremove it"));
+    for (name, is_misplaced, purpose) in misplaced {
+        setup.refuse_stated(key, &[(name, is_misplaced)], purpose);
     }
     if access.block == Some(Size(0)) {
         setup.refuse(&key.at("block"), "this must be more than zero");

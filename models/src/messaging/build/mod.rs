@@ -11,7 +11,7 @@ use super::{BatchLimits, Kafka, MessageBatch, Topic, TopicId, publishing};
 use crate::billing::{ItemCharge, LineId, Measure, open_item};
 use crate::compute::{PoolId, SiteId};
 use crate::language::Size;
-use crate::managed::{self, any_size};
+use crate::managed;
 use crate::network::PlaceId;
 use crate::services::Offer;
 use crate::setup::{Setup, position_in};
@@ -75,7 +75,7 @@ fn add_brokers(world: &mut World, setup: &mut Setup, name: &str, settings: &Kafk
             bucket: None,
             disk: Some(disk.clone()),
             file_share: None,
-            size: any_size(),
+            size: None,
             class: None,
             restore: None,
             streams: None,
@@ -83,7 +83,7 @@ fn add_brokers(world: &mut World, setup: &mut Setup, name: &str, settings: &Kafk
             append: false,
         };
         let sites: Vec<PlaceId> = world.compute.pools[pool].site.map(PlaceId::from).into_iter().collect();
-        let access = storage::compile(world, setup, &key, &access, Direction::Write, &[pool], &sites)?;
+        let access = storage::compile_unsized(world, setup, &key, &access, Direction::Write, &[pool], &sites)?;
         let disk = &scenario.disk[position_in(&scenario.disk, "disk", disk)?];
         if disk.on.is_none() {
             setup.refuse(
